@@ -27,7 +27,7 @@ class GIN(nn.Module):
         outputs: int,
         edge_features: int | None = None,
         *,
-        hidden: int = 32,
+        hidden: int = 64,
         layers: int = 2,
         seed: int = 0,
     ) -> None:

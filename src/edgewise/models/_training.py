@@ -27,7 +27,7 @@ def train(
     task: str | None = None,
     epochs: int | None = None,
     batch_size: int = 64,
-    lr: float = 0.005,
+    lr: float | None = None,
     weight_decay: float = 0.05,
     seed: int = 0,
     progress: bool = True,
@@ -36,12 +36,13 @@ def train(
 
     `graphs` is a list or Dataset with a label `y` per graph, or one graph with a label per node, of which
     `train_mask` picks the training nodes. With `valid`, or that graph's `val_mask`, the weights of the best
-    validation epoch are kept. `epochs` is 80 for graphs and 1,000 for nodes unless given. `task` is read
-    from the labels and the output width unless given. NaN labels are skipped, except in multiclass tasks.
-    The optimiser is AdamW, on a one-cycle schedule that peaks at `lr`.
+    validation epoch are kept. `task` is read from the labels and the output width unless given. NaN labels
+    are skipped, except in multiclass tasks. The optimiser is AdamW, on a one-cycle schedule that peaks at
+    `lr`. The defaults are 55 epochs at 0.003 for graphs, and 1,000 epochs at 0.02 for nodes.
     """
     node_level = isinstance(graphs, Data) and not isinstance(graphs, Batch)
-    epochs = (1000 if node_level else 80) if epochs is None else epochs
+    usual_epochs, usual_lr = (1000, 0.02) if node_level else (55, 0.003)
+    epochs, lr = usual_epochs if epochs is None else epochs, usual_lr if lr is None else lr
     if not (epochs >= 1 and batch_size >= 1 and lr > 0):
         raise InputError(f"epochs, batch_size and lr must be positive, not {epochs}, {batch_size} and {lr}.")
     if node_level and valid is None and "val_mask" in graphs:
