@@ -1,0 +1,118 @@
+"""`explain`: from a model and graphs to verified explanations."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgewise.core import Explanation, Game, Problem, Question
+from edgewise.core.features import feature_scores
+from edgewise.core.problem import own_torch_state
+from edgewise.core.verdict import explanations
+from edgewise.errors import InputError, UnsupportedError
+from edgewise.graph.listing import as_sequence
+from edgewise.methods import resolve
+from edgewise.parts.method import Context, Method, checked_seed, share_of, with_fallback
+
+
+def explain(
+    model: nn.Module,
+    graphs: Any,
+    *,
+    nodes: Any = None,
+    links: Any = None,
+    method: str | Method | None = None,
+    background: Any = None,
+    budget: float | int | None = None,
+    drop_isolated: bool = False,
+    target: int | None = None,
+    task: str | None = None,
+    returns: str | None = None,
+    tolerance: float | None = None,
+    forward: Callable[[Any, Any], Any] | None = None,
+    features: bool = False,
+    seed: int = 0,
+    chunk_edges: int | None = None,
+) -> list[Explanation]:
+    """Score the edges behind each prediction, pick a subgraph, and check it by real deletion.
+
+    The model and the graphs are left as they are. The work runs on the model's device.
+
+    Args:
+        model: A trained module.
+        graphs: A Data or HeteroData, a Batch, a list or a Dataset.
+        nodes: Explain these nodes of one graph: numbers or a mask, or `(node_type, numbers)`.
+        links: Explain these `(source, target)` pairs of one graph, or `(edge_type, pairs)`.
+        method: A name in `METHODS`, or a configured method, fitted or not.
+        background: Ordinary graphs to learn from or mix with. By default, what is being explained.
+        budget: The subgraph's size: a share (float) or a count (int) of the edges, an undirected edge
+            counting once. None lets the method choose.
+        drop_isolated: Whether nodes that a deletion leaves without an edge go too.
+        target: The class or output column. By default, the model's own prediction.
+        task: "multiclass", "binary", "multilabel" or "regression", if the labels do not tell.
+        returns: "logits", "probabilities" or "log_probabilities", to override what is detected.
+        tolerance: For regression, how far a value may move and still be the same prediction.
+        forward: `forward(model, data)` gives the output for a batch, if the model needs a special call.
+        features: Also score the feature columns.
+        seed: The same seed gives the same result.
+        chunk_edges: How many edges run at once. This changes speed and memory, not results.
+
+    Returns:
+        One explanation per graph, node or link, in order.
+    """
+    chosen, seed = resolve(method), checked_seed(seed)
+    _check_budget(budget)
+    question = Question(
+        task=task,
+        target=target,
+        returns=returns,
+        tolerance=tolerance,
+        drop_isolated=drop_isolated,
+        forward=forward,
+    )
+    if not len(graphs := as_sequence(graphs)):
+        return []
+    with own_torch_state():
+        problem = Problem(model, graphs, question, nodes, links, chunk_edges)
+        context = Context(problem, background, seed)
+
+        def work() -> list[Explanation]:
+            ready, found = chosen.prepare(context), []
+            for ids, game in problem.games():
+                scores = _scores(ready, game, context)
+                subgraph = game.graphs.top(scores, _sizes(ready, game, scores, budget), seed)
+                columns = feature_scores(game, problem.limit) if features else None
+                found += explanations(
+                    problem, ids, game, scores, subgraph, columns, ready.name, ready.path(problem)
+                )
+            return found
+
+        return with_fallback(chosen, problem, work) if len(problem) else []
+
+
+def _check_budget(budget: object) -> None:
+    count = isinstance(budget, Integral) and not isinstance(budget, bool) and int(budget) >= 0
+    share = isinstance(budget, Real) and not isinstance(budget, Integral) and 0 <= float(budget) <= 1
+    if not (budget is None or count or share):
+        raise InputError(
+            f"budget must be a share of the edges from 0.0 to 1.0, or a count (int), not {budget!r}."
+        )
+
+
+def _scores(method: Method, game: Game, context: Context) -> Tensor:
+    if not game.players:
+        return torch.zeros(0, device=game.graphs.device)
+    scores = method.score(game, context).detach().float()
+    if scores.shape != (game.players,) or not scores.isfinite().all():
+        raise UnsupportedError(f"{method.name} did not give one finite score per edge for this model.")
+    return scores
+
+
+def _sizes(method: Method, game: Game, scores: Tensor, budget: float | int | None) -> Tensor:
+    if budget is None:
+        return method.size(game, scores)
+    if isinstance(budget, Integral):
+        return game.graphs.player_counts.clamp(max=int(budget))
+    return share_of(game, float(budget))

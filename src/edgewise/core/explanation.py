@@ -1,0 +1,95 @@
+"""The result for one graph, node or link."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from edgewise.core.question import Level, Question
+from edgewise.graph import AnyData, EdgeType
+from edgewise.graph.schema import read
+
+Kind = TypeVar("Kind")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Explanation:
+    """Which edges made the model answer as it did. Tensors are on the CPU.
+
+    In a heterogeneous graph, nodes and edges are numbered type after type, as `to_homogeneous()` numbers
+    them, so that all types share one ranking. `edges_by_type` and `nodes_by_type` translate back.
+    """
+
+    edge_ids: Tensor
+    """The columns of `edge_index` that were scored: all for a graph, those in reach for a node or link."""
+    edge_scores: Tensor
+    """Higher matters more. Both directions of an undirected edge have the same score."""
+    node_ids: Tensor
+    node_scores: Tensor
+    """The highest score among a node's edges; for a node without edges, no more than any other node's."""
+    subgraph: Tensor
+    """The columns of `edge_index` that form the explanation."""
+    sufficient: bool
+    """The model, given only `subgraph`, makes the same prediction."""
+    necessary: bool
+    """The model, given all but `subgraph`, changes its prediction."""
+    prediction: int | float
+    """The class; for a multi-label model, whether label `target` is on; for regression, the value."""
+    target: int
+    """The class or output column that was explained."""
+    value: float
+    value_kept: float
+    value_removed: float
+    """The probability of what was explained, or the regression value: on the whole instance, on only
+    `subgraph`, and on all but `subgraph`."""
+    feature_scores: dict[str, Tensor] | None
+    """With `features=True`: for each feature attribute, one score per column."""
+    method: str
+    path: str
+    """"masks" if the scores came through soft masks, "deletion" if only through real deletion."""
+    index: int | tuple[int, ...]
+    """The graph's position in the call, the node, or the two ends of the link."""
+    level: Level
+    question: Question
+    """The options that fix what sufficient and necessary mean here, with the task filled in."""
+    graphs: Sequence[AnyData] = field(repr=False)
+    """The caller's graphs, not a copy."""
+
+    @property
+    def task(self) -> str | None:
+        return self.question.task
+
+    @property
+    def graph(self) -> AnyData:
+        """The graph that the numbers refer to."""
+        return self.graphs[self.index if self.level.name == "graph" and isinstance(self.index, int) else 0]
+
+    def edges_by_type(self, ids: Tensor | None = None) -> dict[EdgeType, tuple[Tensor, Tensor]]:
+        """For each relation, the columns of its own `edge_index` and their scores: all, or those in `ids`."""
+        chosen = slice(None) if ids is None else torch.isin(self.edge_ids, ids)
+        return _by_type(
+            read(self.graph, "graph").edge_counts, self.edge_ids[chosen], self.edge_scores[chosen]
+        )
+
+    def nodes_by_type(self) -> dict[str, tuple[Tensor, Tensor]]:
+        """For each node type, its own node numbers and their scores."""
+        return _by_type(read(self.graph, "graph").node_counts, self.node_ids, self.node_scores)
+
+    def __repr__(self) -> str:
+        prediction = f"{self.prediction:.4g}" if isinstance(self.prediction, float) else self.prediction
+        label = f"label={self.target}, " if self.task == "multilabel" else ""
+        return (
+            f"Explanation({self.level.name}={self.index}, method={self.method!r}, task={self.task!r}, {label}"
+            f"prediction={prediction}, subgraph={len(self.subgraph)} of {len(self.edge_ids)} columns, "
+            f"sufficient={self.sufficient}, necessary={self.necessary})"
+        )
+
+
+def _by_type(counts: dict[Kind, int], ids: Tensor, scores: Tensor) -> dict[Kind, tuple[Tensor, Tensor]]:
+    parts, first = {}, 0
+    for kind, count in counts.items():
+        inside = (ids >= first) & (ids < first + count)
+        parts[kind], first = (ids[inside] - first, scores[inside]), first + count
+    return parts

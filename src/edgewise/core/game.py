@@ -1,0 +1,102 @@
+"""Masks in, outputs out. A method sees a game, and never the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from edgewise.core.predictor import Blocks, Predictor
+from edgewise.core.probe import check_masks
+from edgewise.core.task import Aim, ClassAim, Task, ValueAim
+from edgewise.graph import Graphs, Table
+from edgewise.graph.schema import EDGE_FEATURES, VALUES
+from edgewise.masking import record
+
+
+@dataclass(eq=False)
+class Game:
+    """A predictor bound to a union of instances. A mask has one entry per player of `graphs`."""
+
+    predictor: Predictor
+    task: Task
+    graphs: Graphs
+    drop_isolated: bool = False
+
+    def __post_init__(self) -> None:
+        self._soft: Callable[[Tensor], Tensor] = self._masked
+
+    def __len__(self) -> int:
+        return len(self.graphs)
+
+    def __call__(self, mask: Tensor) -> Tensor:
+        """One row of outputs per instance. A boolean mask really deletes; a float mask is differentiable."""
+        if mask.dtype == torch.bool:
+            return self.predictor(self.graphs.keep(mask, self.drop_isolated))
+        return self._soft(mask)
+
+    def _masked(self, mask: Tensor) -> Tensor:
+        return self.predictor(self.graphs, mask.index_select(0, self.graphs.player))
+
+    def rehearse(self) -> Self:
+        """Prepare for many float masks: fold away what they cannot change, and check against deletion.
+
+        Raises UnsupportedError if soft masks disagree with deletion on these very instances.
+        """
+        if self._soft == self._masked and self.players:
+            replay = record(self._masked, torch.full((self.players,), 0.5, device=self.graphs.device))
+            self._soft = check_masks(self.predictor, self.graphs, self.whole, [replay, self._masked])
+        return self
+
+    def on(self, graphs: Graphs) -> Self:
+        """The same model and task on other instances."""
+        return replace(self, graphs=graphs)
+
+    @property
+    def players(self) -> int:
+        return len(self.graphs.leader)
+
+    @property
+    def differentiable(self) -> bool:
+        """Whether float masks agree with deletion for this model. If not, use boolean masks only."""
+        return self.predictor.obstacle is None
+
+    @cached_property
+    def whole(self) -> Tensor:
+        """The outputs with every edge in place."""
+        return self.predictor(self.graphs)
+
+    @cached_property
+    def aim(self) -> Aim:
+        if self.task.name != "regression":
+            return ClassAim.of(self.task, self.whole)
+        edgeless = self.predictor(self.graphs.with_edges(self.graphs.pair[:0]))
+        return ValueAim.of(self.task, self.whole, edgeless)
+
+    @cached_property
+    def embeddings(self) -> Blocks:
+        """The model's node embeddings, layer by layer; its inputs, if it has no layer to read them from."""
+        return self.predictor.embeddings(self.graphs) or self.node_features
+
+    @cached_property
+    def node_features(self) -> Blocks:
+        return _blocks(self.graphs.nodes, ("x", "z"))
+
+    @cached_property
+    def edge_features(self) -> Blocks:
+        return _blocks(self.graphs.edges, (*EDGE_FEATURES, VALUES))
+
+
+def _blocks(table: Table, names: tuple[str, ...]) -> Blocks:
+    found: Blocks = {}
+    for kind, columns in enumerate(table.gather(names)):
+        for name, values in columns.items():
+            found[f"{name}/{kind}"] = (
+                table.of_kind(kind),
+                values.reshape(len(values), values.shape[1:].numel()),
+            )
+    if len(table.columns) > 1:
+        found["type"] = slice(None), table.kind[:, None]
+    return found

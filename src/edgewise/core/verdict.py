@@ -1,0 +1,72 @@
+"""Check a chosen subgraph by real deletion, and hand out the results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from edgewise.core.explanation import Explanation
+from edgewise.core.game import Game
+from edgewise.core.problem import Problem
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One entry per instance. The fields mean what they mean in `Explanation`."""
+
+    sufficient: Tensor
+    necessary: Tensor
+    value: Tensor
+    value_kept: Tensor
+    value_removed: Tensor
+
+    @classmethod
+    def of(cls, game: Game, chosen: Tensor) -> Self:
+        aim, kept, removed = game.aim, game(chosen), game(~chosen)
+        return cls(aim.same(kept), aim.changed(removed), *map(aim.value, (game.whole, kept, removed)))
+
+
+def explanations(
+    problem: Problem,
+    ids: list[int],
+    game: Game,
+    scores: Tensor,
+    chosen: Tensor,
+    features: dict[str, Tensor] | None,
+    method: str,
+    path: str,
+) -> Iterator[Explanation]:
+    """One explanation per instance, from a score and a flag per player."""
+    graphs, aim = game.graphs, game.aim
+    edge_scores, inside = scores[graphs.player], chosen[graphs.player]
+    node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[
+        graphs.batch
+    ]
+    node_scores.scatter_reduce_(0, graphs.edge_index.flatten(), edge_scores.repeat(2), "amax")
+    pieces = {
+        "edge_ids": (graphs.edge_ids, graphs.edge_counts),
+        "edge_scores": (edge_scores, graphs.edge_counts),
+        "node_ids": (graphs.node_ids, graphs.node_counts),
+        "node_scores": (node_scores, graphs.node_counts),
+        "subgraph": (graphs.edge_ids[inside], graphs.edge_batch[inside].bincount(minlength=len(game))),
+    }
+    scalars = vars(Verdict.of(game, chosen)) | {"prediction": aim.prediction, "target": aim.column}
+    fields = {name: values.cpu().split(counts.tolist()) for name, (values, counts) in pieces.items()}
+    lists = {name: values.tolist() for name, values in scalars.items()}
+    question = replace(problem.question, task=problem.task.name, returns=problem.task.returns)
+    for row, index in enumerate(ids):
+        yield Explanation(
+            **{name: torch.clone(parts[row]) for name, parts in fields.items()},
+            **{name: values[row] for name, values in lists.items()},
+            feature_scores=None
+            if features is None
+            else {k: v[row].to("cpu", copy=True) for k, v in features.items()},
+            method=method,
+            path=path,
+            index=problem.place(index),
+            level=problem.level,
+            question=question,
+            graphs=problem.graphs.graphs,
+        )

@@ -1,0 +1,69 @@
+"""Edits to a union of graphs, and the PyG graphs that result."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from edgewise.graph import AnyData, Graphs
+from edgewise.graph.adding import add_players
+from edgewise.graph.schema import VALUES, read
+from edgewise.graph.unpack import adjacency_matrix
+
+
+@dataclass(frozen=True)
+class Edits:
+    removed: Tensor
+    """One flag per player."""
+    templates: Tensor
+    ends: Tensor
+    """New edge i runs from node `ends[0, i]` to `ends[1, i]`, and is otherwise a copy of `templates[i]`."""
+
+    def apply(self, graphs: Graphs) -> tuple[Graphs, Tensor]:
+        """The edited union, and a flag on each of its new columns."""
+        grown, before = add_players(graphs, self.templates, self.ends)
+        stays = (before < 0) | ~self.removed[before]
+        return grown.keep(stays), (before < 0)[grown.player][stays[grown.player]]
+
+
+def write_edits(graphs: Graphs, edits: Edits) -> Iterator[AnyData]:
+    """A copy of each source graph with the edits made and recorded. New columns come last."""
+    schema, (edited, added) = graphs.schema, edits.apply(graphs)
+    gone = graphs.keep(edits.removed)
+    for source, (index, rows, new), (lost, _, _) in zip(
+        graphs.sources, _by_relation(edited, added), _by_relation(gone, gone.edge_ids)
+    ):
+        assert source is not None
+        result, stores, first = source.clone(), read(source, "graph"), 0
+        for number, kind in enumerate(schema.edge_types):
+            old, store = stores.edges[kind], result[kind] if schema.heterogeneous else result
+            device, columns = old["edge_index"].device, rows[number] - first
+            values = {k: old[k][columns] for k in (*schema.edge_columns[kind], "edge_truth") if k in old}
+            values |= {"edge_added": new[number].to(device), "removed_edge_index": lost[number].to(device)}
+            if "edge_truth" in values:
+                values["edge_truth"] = values["edge_truth"].masked_fill(values["edge_added"], 0)
+            entries = values.pop(VALUES, values.get("edge_weight"))
+            if kind in schema.matrices:
+                key, layout = schema.matrices[kind]
+                values[key] = adjacency_matrix(index[number].to(device), entries, old[key].shape, layout)
+            if "edge_index" in store:
+                values["edge_index"] = index[number].to(device)
+            for key, value in values.items():
+                store[key] = value
+            first += stores.edge_counts[kind]
+        yield result
+
+
+def _by_relation(graphs: Graphs, extra: Tensor) -> Iterator[tuple[list[Tensor], ...]]:
+    """For each instance, by relation: its own `edge_index`, the caller's column numbers, and `extra`."""
+    types = len(graphs.schema.edge_types)
+    block, order = (graphs.edge_batch * types + graphs.edges.kind).sort(stable=True)
+    counts = block.bincount(minlength=len(graphs) * types).tolist()
+    kinds = graphs.batch * len(graphs.nodes.columns) + graphs.nodes.kind
+    local = torch.arange(len(kinds)) - torch.searchsorted(kinds, kinds)
+    parts = [
+        values[..., order].split(counts, -1) for values in (local[graphs.edge_index], graphs.edge_ids, extra)
+    ]
+    for first in range(0, len(counts), types):
+        yield tuple([piece.contiguous() for piece in part[first : first + types]] for part in parts)

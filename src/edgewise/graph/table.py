@@ -1,0 +1,68 @@
+"""Attributes of nodes, edges or whole graphs, held by reference until a model needs them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+Columns = dict[str, Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Items of one or more types. Item i is row `row[i]` of the tensors in `columns[kind[i]]`.
+
+    Selecting items copies no attributes, so deletion and cropping cost the same whatever the feature width.
+    """
+
+    kind: Tensor
+    row: Tensor
+    columns: tuple[Columns, ...]
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, index: Tensor) -> Self:
+        return type(self)(self.kind[index], self.row[index], self.columns)
+
+    def of_kind(self, kind: int) -> Tensor | slice:
+        """An index of the items of one type."""
+        return slice(None) if len(self.columns) == 1 else (self.kind == kind).nonzero().view(-1)
+
+    def gather(self, names: Collection[str] | None = None) -> Iterator[Columns]:
+        """Fresh copies of each type's attributes: all of them, or those in `names`."""
+        for kind, columns in enumerate(self.columns):
+            rows = self.row[self.of_kind(kind)]
+            yield {k: v.index_select(0, rows) for k, v in columns.items() if names is None or k in names}
+
+    def numbering(self) -> Tensor:
+        """Each item's place among the items of its type."""
+        place = torch.empty_like(self.row)
+        for kind in range(len(self.columns)):
+            index = self.of_kind(kind)
+            place[index] = torch.arange(len(place[index]), device=place.device)
+        return place
+
+    def compact(self) -> Self:
+        """The same items, owning exactly their rows."""
+        return type(self)(self.kind, self.numbering(), tuple(self.gather()))
+
+    def to(self, device: torch.device) -> Self:
+        own = self.compact()
+        columns = tuple({k: v.to(device) for k, v in part.items()} for part in own.columns)
+        return type(self)(own.kind.to(device), own.row.to(device), columns)
+
+    def __add__(self, other: Self) -> Self:
+        """These items, then the other's, with the attributes that both have."""
+        kind = torch.cat([self.kind, other.kind])
+        if self.columns is other.columns:
+            return type(self)(kind, torch.cat([self.row, other.row]), self.columns)
+        columns = tuple(map(_stack, self.gather(), other.gather()))
+        return type(self)(kind, type(self)(kind, kind, columns).numbering(), columns)
+
+
+def _stack(top: Columns, bottom: Columns) -> Columns:
+    shared = (k for k in top if k in bottom and top[k].shape[1:] == bottom[k].shape[1:])
+    return {k: torch.cat([top[k], bottom[k]]) for k in shared}

@@ -1,0 +1,58 @@
+"""PGExplainer (Luo, Cheng, Xu, Yu, Zong, Chen and Zhang, NeurIPS 2020)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from edgewise.core import Game
+from edgewise.parts import settings
+from edgewise.parts.batches import Batches
+from edgewise.parts.gates import Concrete
+from edgewise.parts.learned import Learned, Slots
+from edgewise.parts.loop import Scorer, train
+from edgewise.parts.objectives import Sparsity
+from edgewise.parts.scorers import EmbeddingScorer, Slot
+from edgewise.parts.views import as_mixup
+
+
+@dataclass(frozen=True, kw_only=True)
+class PGExplainer(Learned):
+    """One MLP on the model's embeddings [z_u; z_v; z_root] gives each edge a logit. With concrete samples m:
+
+        minimise  CE(f(G * m), prediction) + size_weight * sum(p) + entropy_weight * mean(H(p))
+
+    where p is the edge's probability, which is also its score.
+
+    Departures from the paper: z joins the outputs of all graph layers, the penalties act on p and not on the
+    sample, and each minibatch takes a step.
+    """
+
+    needs_gradients: ClassVar[bool] = True
+
+    steps: int = 200
+    lr: float = 0.003
+    size_weight: float = 0.005
+    entropy_weight: float = 0.0
+    first_temperature: float = 5.0
+    last_temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        settings.positive(self, "first_temperature", "last_temperature")
+        settings.non_negative(self, "size_weight", "entropy_weight")
+
+    @property
+    def name(self) -> str:
+        return "mixup-pgexplainer" if self.mixup else "pgexplainer"
+
+    def slots(self, game: Game) -> Slots:
+        return {"nodes": Slot.list(game.embeddings), "edges": []}
+
+    def build(self, slots: Slots, rooted: bool, generator: torch.Generator) -> Scorer:
+        return EmbeddingScorer(slots, rooted, self.hidden, generator)
+
+    def learn(self, scorer: Scorer, batches: Batches, seed: int) -> None:
+        gate = Concrete(self.first_temperature, self.last_temperature, self.steps)
+        penalty = Sparsity(self.size_weight, self.entropy_weight)
+        train(scorer, batches.views(as_mixup(self.mixup), self.steps), gate, penalty, self.lr, seed)

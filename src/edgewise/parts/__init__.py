@@ -1,0 +1,1 @@
+"""What methods are made of: scorers, gates, objectives, views and the one training loop."""
