@@ -13,6 +13,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import wrap_torch_function
 
+SMALLEST = 2**14
+"""With fewer numbers than this in all messages, plain indexing costs less than the set-up."""
+
 
 class Route:
     """Edge e carries row `source[e]` of a table to row `target[e]` of a result. Shape: (targets, sources)."""
@@ -44,14 +47,17 @@ class Route:
 
     def products(self, targets: Tensor, sources: Tensor) -> Tensor:
         """For each edge, the dot product of its target's row and its source's row."""
-        order, source, offsets = self._sorted
-        if len(source) > self.shape[0] * self.shape[1]:  # parallel edges can overfill a sparse matrix
-            return (targets[self.target] * sources[self.source]).sum(1)
-        with warnings.catch_warnings(action="ignore"):  # PyTorch calls its CSR layout "beta"
-            zeros = targets.new_zeros(len(source))
-            pattern = torch.sparse_csr_tensor(offsets, source, zeros, self.shape, check_invariants=False)
+        pattern = self._pattern.to(targets.dtype)
         values = torch.sparse.sampled_addmm(pattern, targets.contiguous(), sources.contiguous().T).values()
-        return torch.empty_like(values).scatter_(0, order, values)
+        return torch.empty_like(values).scatter_(0, self._sorted[0], values)
+
+    @cached_property
+    def _pattern(self) -> Tensor:
+        _, source, offsets = self._sorted
+        with warnings.catch_warnings(action="ignore"):  # PyTorch calls its CSR layout "beta"
+            return torch.sparse_csr_tensor(
+                offsets, source, torch.zeros(len(source)), self.shape, check_invariants=False
+            )
 
 
 class _Carry(torch.autograd.Function):
@@ -81,7 +87,9 @@ class _Fetch(torch.autograd.Function):
 
 def _suits_bags(table: Tensor, route: Route) -> bool:
     plain = table.is_cpu and table.dtype in (torch.float32, torch.float64)
-    return plain and table.dim() > 1 and table.numel() > len(table) and len(route.source) > 0
+    width, edges = table.shape[1:].numel(), len(route.source)
+    fits = edges <= route.shape[0] * route.shape[1]  # parallel edges could overfill a sparse matrix
+    return plain and fits and width > 1 and edges * width >= SMALLEST
 
 
 # The decorators make each function one step for a TorchFunctionMode, such as the tape.
@@ -90,7 +98,7 @@ def carry(table: Tensor, weight: Tensor, route: Route) -> Tensor:
     """Row t of the result is the sum, over edges into t, of `weight[e] * table[source[e]]`."""
     if _suits_bags(table, route):
         return _Carry.apply(table, weight, route)
-    messages = table.index_select(0, route.source) * weight[:, None]
+    messages = table.index_select(0, route.source) * weight.unsqueeze(1)
     return table.new_zeros(route.shape[0], table.size(1)).index_add_(0, route.target, messages)
 
 

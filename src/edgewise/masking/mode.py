@@ -21,6 +21,7 @@ from torch.overrides import TorchFunctionMode
 from edgewise.graph.sums import fetch, lookup
 from edgewise.masking.notes import Blank, Detached, Origin, Rows, Total, attach, note_on
 from edgewise.masking.reductions import Edges, Routes, along
+from edgewise.masking.tape import overwrite_
 from edgewise.masking.tracking import WATCHED, follow
 
 active: ContextVar["EdgeMask | None"] = ContextVar("active", default=None)
@@ -87,7 +88,7 @@ class EdgeMask(TorchFunctionMode):
             result = func(*args, **kwargs)
         elif in_place:
             note = note_on(result, Total)
-            result = attach(args[0].copy_(result), note)
+            result = attach(overwrite_(args[0], result), note)
         if name in WATCHED:
             follow(name, func, args, kwargs, result, self._no_edge)
         return result

@@ -4,45 +4,28 @@ Training a mask runs one model on one batch hundreds of times. Input projections
 arithmetic and all of the model's Python are the same each time, so the tape keeps their results as constants.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, wrap_torch_function
+
+from edgewise.masking.replay import Replay, Slot, Step, tensors_in
 
 _FACTORIES = frozenset(
-    {f"new_{kind}" for kind in ("zeros", "ones", "empty", "full", "tensor")}
+    {f"new_{kind}" for kind in ("zeros", "ones", "empty", "full")}
     | {f"{kind}_like" for kind in ("zeros", "ones", "empty", "full")}
 )
 _BORROW_SHAPE = frozenset({"expand_as", "view_as", "type_as", "to"})
+_VIEWS = frozenset({"view", "reshape", "movedim", "flatten", "to", "contiguous", "dropout"})
 _METADATA = frozenset(
     {"__get__", "__len__", "size", "dim", "numel", "stride", "is_floating_point", "is_contiguous"}
 )
-_SHAPE_FROM_VALUES = frozenset({"__getitem__", "nonzero", "masked_select", "unique", "argwhere", "bincount"})
+_SHAPE_FROM_VALUES = frozenset({"nonzero", "masked_select", "unique", "argwhere", "bincount"})
 
 
-@dataclass(frozen=True)
-class _Slot:
-    """Stands for the result of an earlier step."""
-
-    tape: object
-    number: int
-
-
-@dataclass
-class _Step:
-    func: Callable[..., Any]
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    reads: list[int]
-    writes: list[int]
-    in_place: bool = False
-    frees: list[int] = field(default_factory=list)
-
-
-def record(function: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[Tensor], Tensor] | None:
+def record(function: Callable[[Tensor], Tensor], example: Tensor) -> Replay | None:
     """A faster `function`, or None if its control flow or its shapes depend on the argument's values.
 
     Code that bypasses PyTorch's Python API is invisible here, so callers check the replay on a new input.
@@ -54,93 +37,70 @@ def record(function: Callable[[Tensor], Tensor], example: Tensor) -> Callable[[T
     slot = tape.slot(result)
     if tape.broken or slot is None or any(tensor._version != version for tensor, version in tape.constants):
         return None
-    return _Replay(_needed(tape.steps, slot.number), slot.number)
+    return Replay(tape.steps, slot)
+
+
+@wrap_torch_function(lambda target, fresh: (target, fresh))
+def overwrite_(target: Tensor, fresh: Tensor) -> Tensor:
+    """`target.copy_(fresh)`, where nothing else refers to `fresh`. A replay can skip the copy."""
+    return target.copy_(fresh)
 
 
 class _Tape(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
-        self.steps: list[_Step] = []
+        self.steps: list[Step] = []
         self.constants: list[tuple[Tensor, int]] = []
         self.token, self.slots, self.broken = object(), 0, False
 
-    def track(self, tensor: Any) -> int:
-        tensor._edgewise_slot = _Slot(self.token, self.slots)
+    def track(self, tensor: Any) -> Slot:
+        tensor._edgewise_slot = Slot(self.token, self.slots, tensor.shape, tensor.dtype)
         self.slots += 1
-        return self.slots - 1
+        return tensor._edgewise_slot
 
-    def slot(self, value: object) -> _Slot | None:
+    def slot(self, value: object) -> Slot | None:
         slot = getattr(value, "_edgewise_slot", None)
         return slot if slot is not None and slot.tape is self.token else None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, func.__name__
-        operands = [*_tensors((args, kwargs))]
-        varying = [tensor for tensor in operands if self.slot(tensor)]
-        if not varying or name in _FACTORIES or (name in _BORROW_SHAPE and not self.slot(args[0])):
+        operands = [*tensors_in((args, kwargs))]
+        reads = [slot for tensor in operands if (slot := self.slot(tensor))]
+        first = self.slot(args[0]) if args else None
+        if not reads or name in _FACTORIES or (name in _BORROW_SHAPE and not first):
             return func(*args, **kwargs)
         in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
-        in_place |= name in ("__ior__", "__iand__") or bool(kwargs.get("inplace"))
-        if in_place and not self.slot(args[0]):  # a constant is about to vary: replays need their own copy
+        in_place |= name in ("__ior__", "__iand__") or (bool(kwargs.get("inplace")) and name != "dropout")
+        if in_place and not first:  # a constant is about to vary
             self.broken |= args[0]._base is not None
-            self.steps.append(_Step(torch.clone, (args[0].clone(),), {}, [], [self.track(args[0])]))
+            if func is overwrite_ and _alike(*args):
+                args[0]._edgewise_slot = reads[0]
+                return func(*args)
+            self.steps.append(Step(torch.clone, (args[0].clone(),), {}, [], [self.track(args[0])]))
+            reads += self.steps[-1].writes
         inputs = _map((args, kwargs), lambda tensor: self.slot(tensor) or tensor)
-        reads = [slot.number for tensor in operands if (slot := self.slot(tensor))]
         constants = [(tensor, tensor._version) for tensor in operands if not self.slot(tensor)]
         result = func(*args, **kwargs)
-        outputs = [*_tensors(result)]
+        outputs = [*tensors_in(result)]
         if not outputs and not in_place:
             self.broken |= name not in _METADATA  # a value escapes into Python
-            return result
-        self.broken |= not torch.is_grad_enabled() or "out" in kwargs  # a custom gradient would be lost
-        self.broken |= name in _SHAPE_FROM_VALUES and any(not t.is_floating_point() for t in varying)
-        self.broken |= name in _SHAPE_FROM_VALUES - {"__getitem__"} or (
-            name == "where" and len(operands) == 1
-        )
-        self.constants += constants
-        self.steps.append(_Step(func, *inputs, reads, [self.track(tensor) for tensor in outputs], in_place))
+        elif name in _VIEWS and first and _alike(result, args[0]) and result.data_ptr() == args[0].data_ptr():
+            result._edgewise_slot = first
+        else:
+            self.broken |= not torch.is_grad_enabled() or "out" in kwargs  # a custom gradient would be lost
+            self.broken |= name in _SHAPE_FROM_VALUES or (name == "where" and len(operands) == 1)
+            self.broken |= name == "__getitem__" and any(not slot.dtype.is_floating_point for slot in reads)
+            self.constants += constants
+            self.steps.append(
+                Step(func, *inputs, reads, [self.track(tensor) for tensor in outputs], in_place)
+            )
         return result
 
 
-def _needed(steps: list[_Step], result: int) -> list[_Step]:
-    """The steps that the result depends on, each told which values it is the last to read."""
-    live, kept = {result}, []
-    for step in reversed(steps):
-        if step.in_place or live.intersection(step.writes):
-            step.frees = [*{*step.reads, *step.writes} - live]
-            live.update(step.reads)
-            kept.append(step)
-    return kept[::-1]
-
-
-@dataclass(frozen=True)
-class _Replay:
-    steps: list[_Step]
-    result: int
-
-    def __call__(self, argument: Tensor) -> Tensor:
-        values = {0: argument}
-
-        def fill(item: Any) -> Any:
-            kind = type(item)
-            if kind is _Slot:
-                return values[item.number]
-            return kind(map(fill, item)) if kind is list or kind is tuple else item
-
-        for step in self.steps:
-            result = step.func(*map(fill, step.args), **{k: fill(v) for k, v in step.kwargs.items()})
-            values.update(zip(step.writes, [result] if isinstance(result, Tensor) else _tensors(result)))
-            for number in step.frees:
-                del values[number]
-        return values[self.result]
-
-
-def _tensors(value: Any) -> Iterator[Tensor]:
-    if isinstance(value, Tensor):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(item)
+def _alike(one: Tensor, other: Tensor) -> bool:
+    if one.layout != torch.strided or other.layout != torch.strided:
+        return False
+    return (one.shape, one.stride(), one.dtype) == (other.shape, other.stride(), other.dtype)
 
 
 def _map(value: Any, change: Callable[[Tensor], Any]) -> Any:

@@ -40,11 +40,11 @@ def train(scorer: Scorer, views: Iterable[View], gate: Gate, penalty: Penalty, l
             fit = view.loss(gate(logits, noise, step), step)
         else:
             fit = _through_deletion(view, logits, noise, step)
-        optimiser.zero_grad()
-        (fit + penalty(logits, game.graphs) + own_loss).sum().backward(inputs=parameters)
-        for parameter in parameters:
-            if parameter.grad is not None:  # the model may have no derivative at some point, as sqrt at 0
-                parameter.grad.nan_to_num_(0.0, 0.0, 0.0)
+        loss = (fit + penalty(logits, game.graphs) + own_loss).sum()
+        for parameter, gradient in zip(
+            parameters, torch.autograd.grad(loss, parameters, materialize_grads=True)
+        ):
+            parameter.grad = gradient.contiguous().nan_to_num(0.0, 0.0, 0.0)  # as from sqrt at 0 in the model
         optimiser.step()
 
 
