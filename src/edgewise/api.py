@@ -13,7 +13,7 @@ from edgewise.core.problem import own_torch_state
 from edgewise.core.verdict import explanations
 from edgewise.errors import InputError, UnsupportedError
 from edgewise.graph.listing import as_sequence
-from edgewise.methods import resolve
+from edgewise.methods import METHODS, resolve
 from edgewise.parts.method import Context, Method, checked_seed, share_of, with_fallback
 
 
@@ -83,13 +83,14 @@ def explain(
             for ids, game in problem.games():
                 scores = _scores(ready, game, context)
                 subgraph = game.graphs.top(scores, _sizes(ready, game, scores, budget), seed)
-                columns = feature_scores(game, problem.limit) if features else None
+                columns = feature_scores(game) if features else None
                 found += explanations(
                     problem, ids, game, scores, subgraph, columns, ready.name, ready.path(problem)
                 )
             return found
 
-        return with_fallback(chosen, problem, work) if len(problem) else []
+        others = (repr(name) for name, make in METHODS.items() if not make().needs_gradients)
+        return with_fallback(chosen, problem, work, others) if len(problem) else []
 
 
 def _check_budget(budget: object) -> None:

@@ -13,21 +13,20 @@ from torch import Tensor
 
 from edgewise.core.game import Game
 from edgewise.graph import Graphs, Table, segments
-from edgewise.graph.listing import runs
 
 _ATTRIBUTES = {"nodes": ("x", "z"), "edges": ("edge_attr",)}
 _MEASURED = 32
 """Columns per instance that are really set to zero. The rest keep a first-order estimate of the same."""
 
 
-def feature_scores(game: Game, limit: int) -> dict[str, Tensor]:
+def feature_scores(game: Game) -> dict[str, Tensor]:
     """For each feature attribute, a matrix with a row per instance and a column per feature."""
     schema, found = game.graphs.schema, {}
     for part, types in (("nodes", schema.node_types), ("edges", map("__".join, schema.edge_types))):
         for kind, (owner, columns) in enumerate(zip(types, getattr(game.graphs, part).columns)):
             for name in (name for name in _ATTRIBUTES[part] if name in columns):
                 edit = partial(_edit, part=part, kind=kind, name=name)
-                found[f"{owner}.{name}" if schema.heterogeneous else name] = _scores(game, edit, limit)
+                found[f"{owner}.{name}" if schema.heterogeneous else name] = _scores(game, edit)
     return found
 
 
@@ -45,20 +44,14 @@ def _edit(graphs: Graphs, change: Change, *, part: str, kind: int, name: str) ->
     return replace(graphs, **{part: table})  # type: ignore[arg-type]
 
 
-def _support(game: Game, outputs: Tensor, instances: Tensor) -> Tensor:
-    aim = game.aim[instances]
-    return aim.value(outputs) if game.task.name == "regression" else aim.margin(outputs)
-
-
-def _scores(game: Game, edit: Callable[[Graphs, Change], Graphs], limit: int) -> Tensor:
-    graphs, everyone = game.graphs, torch.arange(len(game), device=game.graphs.device)
+def _scores(game: Game, edit: Callable[[Graphs, Change], Graphs]) -> Tensor:
     seen: list[Tensor] = []
 
     def watch(values: Tensor, owner: Tensor) -> Tensor:
         seen.extend([values.requires_grad_(values.is_floating_point() and values.size(1) > _MEASURED), owner])
         return values
 
-    support = _support(game, game.predictor(edit(graphs, watch)), everyone)
+    support = game.aim.support(game.predictor(edit(game.graphs, watch)))
     values, owner = seen
     measure = segments.total((values != 0).float(), owner, len(game)) > 0
     scores = support.new_zeros(measure.shape)
@@ -67,11 +60,9 @@ def _scores(game: Game, edit: Callable[[Graphs, Change], Graphs], limit: int) ->
         scores = segments.total(gradient * values.detach(), owner, len(game)).to(scores.dtype)
         measure &= torch.zeros_like(measure).scatter_(1, scores.abs().topk(_MEASURED).indices, True)
     instance, column = measure.nonzero().T
-    sizes = torch.maximum(graphs.node_counts, graphs.edge_counts)[instance]
-    for run in runs(range(len(instance)), sizes.tolist().__getitem__, limit):
-        who, which = instance[run], column[run]
-        zeroed = edit(graphs.take(who), partial(_zero, which))
-        scores[who, which] = support.detach()[who] - _support(game, game.predictor(zeroed), who)
+    for run, copies, _ in game.copies(instance):
+        outputs = game.predictor(edit(copies.graphs, partial(_zero, column[run])))
+        scores[instance[run], column[run]] = support.detach()[instance[run]] - copies.aim.support(outputs)
     return scores
 
 

@@ -1,6 +1,6 @@
 """Masks in, outputs out. A method sees a game, and never the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,7 +11,7 @@ from torch import Tensor
 from edgewise.core.predictor import Blocks, Predictor
 from edgewise.core.probe import check_masks
 from edgewise.core.task import Aim, ClassAim, Task, ValueAim
-from edgewise.graph import Graphs, Table
+from edgewise.graph import Graphs, Table, segments
 from edgewise.graph.schema import EDGE_FEATURES, VALUES
 from edgewise.masking import record
 
@@ -23,7 +23,9 @@ class Game:
     predictor: Predictor
     task: Task
     graphs: Graphs
-    drop_isolated: bool = False
+    drop_isolated: bool
+    limit: int
+    """How many edges to run at once."""
 
     def __post_init__(self) -> None:
         self._soft: Callable[[Tensor], Tensor] = self._masked
@@ -53,6 +55,20 @@ class Game:
     def on(self, graphs: Graphs) -> Self:
         """The same model and task on other instances."""
         return replace(self, graphs=graphs)
+
+    def copies(self, instances: Tensor) -> Iterator[tuple[slice, Self, Tensor]]:
+        """Games on copies of the listed instances, repeats included, for trying many masks in few passes.
+
+        Each comes with its part of the list, and with the player here that each of its players copies.
+        """
+        graphs = self.graphs
+        sizes = torch.maximum(graphs.node_counts, graphs.edge_counts)[instances].cpu()
+        lengths = (segments.starts(sizes) // self.limit).unique_consecutive(return_counts=True)[1]
+        for end, length in zip(lengths.cumsum(0).tolist(), lengths.tolist()):
+            chosen = instances[end - length : end]
+            game = self.on(graphs.take(chosen))
+            game.whole, game.aim = self.whole[chosen], self.aim[chosen]
+            yield slice(end - length, end), game, segments.members(graphs.player_counts, chosen)[0]
 
     @property
     def players(self) -> int:

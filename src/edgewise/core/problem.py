@@ -133,7 +133,7 @@ class Problem:
             self.instances.all_nodes or self.instances.hops is None
         )
         drop = self.question.drop_isolated and not numbered  # such a model cannot lose a node
-        return Game(self.predictor, self.task, graphs.to(self.predictor.device), drop)
+        return Game(self.predictor, self.task, graphs.to(self.predictor.device), drop, self.limit)
 
     def games(
         self, ids: Sequence[int] | None = None, limit: int | None = None

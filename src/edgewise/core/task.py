@@ -46,6 +46,10 @@ class Aim:
         """Support for the explained prediction, on a scale that does not saturate."""
         raise NotImplementedError
 
+    def support(self, outputs: Tensor) -> Tensor:
+        """The number that additive scores share out: the margin of a class, or a regression value."""
+        return self.margin(outputs)
+
     def value(self, outputs: Tensor) -> Tensor:
         """The probability of the explained class, or the regression value."""
         raise NotImplementedError
@@ -109,16 +113,16 @@ class ValueAim(Aim):
     """
 
     tolerance: Tensor
+    direction: Tensor
 
     @classmethod
     def of(cls, task: Task, whole: Tensor, edgeless: Tensor) -> Self:
         column = torch.full((len(whole),), task.target or 0, device=whole.device)
         value = _pick(task.logits(whole), column)
-        if task.tolerance is not None:
-            return cls(task, column, value, torch.full_like(value, task.tolerance))
+        added = value - _pick(task.logits(edgeless), column)
         rounding = 1e-5 * value.abs() + 1e-12
-        half = (value - _pick(task.logits(edgeless), column)).abs() / 2
-        return cls(task, column, value, half.fmax(rounding))
+        tolerance = (added.abs() / 2).fmax(rounding) if task.tolerance is None else 0 * value + task.tolerance
+        return cls(task, column, value, tolerance, 1 - 2 * (added < 0))
 
     def _error(self, outputs: Tensor) -> Tensor:
         return (self.value(outputs) - self.prediction) / self.tolerance
@@ -129,6 +133,10 @@ class ValueAim(Aim):
 
     def margin(self, outputs: Tensor) -> Tensor:
         return 1 - self._error(outputs).abs()
+
+    def support(self, outputs: Tensor) -> Tensor:
+        """The value, signed so that what the edges add together is positive."""
+        return self.value(outputs) * self.direction
 
     def value(self, outputs: Tensor) -> Tensor:
         return _pick(self.task.logits(outputs), self.column)

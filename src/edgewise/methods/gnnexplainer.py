@@ -31,8 +31,8 @@ class GNNExplainer(Method):
     needs_gradients: ClassVar[bool] = True
 
     steps: int = 100
-    lr: float = 0.02
-    size_weight: float = 0.005
+    lr: float = 0.05
+    size_weight: float = 0.05
     entropy_weight: float = 0.1
     mixup: Mixup | bool | None = None
 

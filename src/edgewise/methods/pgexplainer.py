@@ -32,10 +32,10 @@ class PGExplainer(Learned):
 
     steps: int = 200
     lr: float = 0.003
-    size_weight: float = 0.005
+    size_weight: float = 0.01
     entropy_weight: float = 0.0
-    first_temperature: float = 5.0
-    last_temperature: float = 1.0
+    first_temperature: float = 1.0
+    last_temperature: float = 0.3
 
     def __post_init__(self) -> None:
         super().__post_init__()

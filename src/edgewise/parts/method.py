@@ -1,6 +1,6 @@
 """What every explanation method provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -84,7 +84,9 @@ def checked_seed(seed: object) -> int:
     return int(seed)
 
 
-def with_fallback(method: Method, problem: Problem, work: Callable[[], Result]) -> Result:
+def with_fallback(
+    method: Method, problem: Problem, work: Callable[[], Result], others: Iterable[str] = ()
+) -> Result:
     """Do a method's work on soft masks if they are right; else through deletion, or refuse."""
     try:
         if method.needs_masks() and (obstacle := problem.probe_masks()):
@@ -93,8 +95,8 @@ def with_fallback(method: Method, problem: Problem, work: Callable[[], Result]) 
     except MaskMismatch as mismatch:
         if method.needs_gradients:
             raise UnsupportedError(
-                f"{method.name} needs gradients. {mismatch} These methods work through deletion alone: "
-                "the default, 'vinfor' and 'random'. Or teach edgewise the layer with register_mask_rule."
+                f"{method.name} needs gradients. {mismatch} Use a method that works through deletion alone "
+                f"({', '.join(['the default', *others])}), or teach edgewise the layer with register_mask_rule."
             ) from None
         problem.predictor.obstacle = mismatch.obstacle
     return work()
