@@ -28,7 +28,10 @@ class Edits:
 
 
 def write_edits(graphs: Graphs, edits: Edits) -> Iterator[AnyData]:
-    """A copy of each source graph with the edits made and recorded. New columns come last."""
+    """A copy of each source graph with the edits made and recorded.
+
+    New columns come last, but the edges of an adjacency matrix are numbered row by row.
+    """
     schema, (edited, added) = graphs.schema, edits.apply(graphs)
     gone = graphs.keep(edits.removed)
     for source, (index, rows, new), (lost, _, _) in zip(
@@ -38,17 +41,21 @@ def write_edits(graphs: Graphs, edits: Edits) -> Iterator[AnyData]:
         result, stores, first = source.clone(), read(source, "graph"), 0
         for number, kind in enumerate(schema.edge_types):
             old, store = stores.edges[kind], result[kind] if schema.heterogeneous else result
-            device, columns = old["edge_index"].device, rows[number] - first
+            order: Tensor | slice = slice(None)
+            if "edge_index" not in store:
+                order = (index[number][1] * len(graphs.nodes) + index[number][0]).argsort()
+            device, columns = old["edge_index"].device, rows[number][order] - first
+            ends, flags = index[number][:, order].to(device), new[number][order].to(device)
             values = {k: old[k][columns] for k in (*schema.edge_columns[kind], "edge_truth") if k in old}
-            values |= {"edge_added": new[number].to(device), "removed_edge_index": lost[number].to(device)}
+            values |= {"edge_added": flags, "removed_edge_index": lost[number].to(device)}
             if "edge_truth" in values:
-                values["edge_truth"] = values["edge_truth"].masked_fill(values["edge_added"], 0)
+                values["edge_truth"] = values["edge_truth"].masked_fill(flags, 0)
             entries = values.pop(VALUES, values.get("edge_weight"))
             if kind in schema.matrices:
                 key, layout = schema.matrices[kind]
-                values[key] = adjacency_matrix(index[number].to(device), entries, old[key].shape, layout)
+                values[key] = adjacency_matrix(ends, entries, old[key].shape, layout)
             if "edge_index" in store:
-                values["edge_index"] = index[number].to(device)
+                values["edge_index"] = ends
             for key, value in values.items():
                 store[key] = value
             first += stores.edge_counts[kind]
@@ -62,8 +69,9 @@ def _by_relation(graphs: Graphs, extra: Tensor) -> Iterator[tuple[list[Tensor], 
     counts = block.bincount(minlength=len(graphs) * types).tolist()
     kinds = graphs.batch * len(graphs.nodes.columns) + graphs.nodes.kind
     local = torch.arange(len(kinds)) - torch.searchsorted(kinds, kinds)
-    parts = [
-        values[..., order].split(counts, -1) for values in (local[graphs.edge_index], graphs.edge_ids, extra)
-    ]
+    parts = [values[..., order].split(counts, -1) for values in (local[graphs.edge_index], graphs.edge_ids, extra)]
     for first in range(0, len(counts), types):
-        yield tuple([piece.contiguous() for piece in part[first : first + types]] for part in parts)
+        yield tuple(
+            [piece.clone(memory_format=torch.contiguous_format) for piece in part[first : first + types]]
+            for part in parts
+        )
