@@ -8,9 +8,16 @@ from os import PathLike
 from safetensors import SafetensorError, safe_open
 
 from edgewise.errors import InputError, unknown
+from edgewise.methods.attention import Attention
+from edgewise.methods.eigsearch import EiGSearch
 from edgewise.methods.gnnexplainer import GNNExplainer
+from edgewise.methods.grad import Grad
+from edgewise.methods.gradcam import GradCAM
+from edgewise.methods.ig import IntegratedGradients
 from edgewise.methods.pgexplainer import PGExplainer
+from edgewise.methods.pgm import PGMExplainer
 from edgewise.methods.random import Random
+from edgewise.methods.shapley import Shapley
 from edgewise.methods.vinfor import VInfoR
 from edgewise.parts.learned import FORMAT, Learned
 from edgewise.parts.method import Method
@@ -21,10 +28,17 @@ METHODS: dict[str, Callable[[], Method]] = {
     "mixup-gnnexplainer": partial(GNNExplainer, mixup=True),
     "pgexplainer": PGExplainer,
     "gnnexplainer": GNNExplainer,
+    "pgm": PGMExplainer,
+    "gradcam": GradCAM,
+    "ig": IntegratedGradients,
+    "grad": Grad,
+    "attention": Attention,
+    "eigsearch": EiGSearch,
+    "shapley": Shapley,
     "random": Random,
 }
 DEFAULT = "vinfor"
-_STORED: dict[str, type[Learned]] = {cls.__name__: cls for cls in (PGExplainer, VInfoR)}
+_STORED: dict[str, type[Learned]] = {cls.__name__: cls for cls in (Attention, PGExplainer, VInfoR)}
 
 
 def resolve(method: str | Method | None) -> Method:
@@ -45,9 +59,7 @@ def load_method(path: str | PathLike[str]) -> Learned:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {})["edgewise"])
             if header["format"] > FORMAT:
-                raise InputError(
-                    f"{path} has format {header['format']}, from a newer edgewise. Upgrade to open it."
-                )
+                raise InputError(f"{path} has format {header['format']}, from a newer edgewise. Upgrade to open it.")
             return _STORED[header["class"]].restore(header, file.get_tensors())
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or is not a method that edgewise saved ({error}).") from error
