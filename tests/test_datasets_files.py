@@ -40,9 +40,7 @@ def zipped(files):
 
 
 def tiny_tu(**changes):
-    return zipped(
-        {f"Tiny/Tiny_{part}.txt": text for part, text in (TINY | changes).items() if text is not None}
-    )
+    return zipped({f"Tiny/Tiny_{part}.txt": text for part, text in (TINY | changes).items() if text is not None})
 
 
 def ppa(**changes):
@@ -60,9 +58,7 @@ def ppa(**changes):
         "split/species/test": [1],
     } | changes
     texts = {part: pd.DataFrame(table).to_csv(header=False, index=False) for part, table in tables.items()}
-    return tables, zipped(
-        {f"ppi/{part}.csv.gz": gzip.compress(text.encode()) for part, text in texts.items()}
-    )
+    return tables, zipped({f"ppi/{part}.csv.gz": gzip.compress(text.encode()) for part, text in texts.items()})
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -148,9 +148,7 @@ def test_bad_arguments(call, message):
         call()
 
 
-@pytest.mark.parametrize(
-    ("sizes", "lengths"), [((7, 0, 4), [7, 0, 4]), ((0.7, 0.2, 0.1), [8, 2, 1]), ((3, 2), [3, 2])]
-)
+@pytest.mark.parametrize(("sizes", "lengths"), [((7, 0, 4), [7, 0, 4]), ((0.7, 0.2, 0.1), [8, 2, 1]), ((3, 2), [3, 2])])
 def test_split_is_disjoint_and_seeded(sizes, lengths):
     parts = datasets.split(range(11), sizes)
     assert [len(part) for part in parts] == lengths

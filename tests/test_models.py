@@ -121,8 +121,7 @@ def test_lists_batches_and_datasets_train_alike():
     graphs, dataset = random_graphs(), InMemoryDataset()
     dataset.data, dataset.slices = dataset.collate(graphs)
     first, *others = (
-        train(GIN(3, 2, 2), given, epochs=2, batch_size=10)
-        for given in (graphs, dataset, Batch.from_data_list(graphs))
+        train(GIN(3, 2, 2), given, epochs=2, batch_size=10) for given in (graphs, dataset, Batch.from_data_list(graphs))
     )
     assert all(same_weights(first, other) for other in others)
 

@@ -7,11 +7,25 @@ if TYPE_CHECKING:
     from edgewise import conformance, datasets, models
     from edgewise.api import explain
     from edgewise.core import Explanation, Game
-    from edgewise.corruptions import corrupt
+    from edgewise.corruptions import Grabnel, corrupt
     from edgewise.errors import EdgewiseError, InputError, ModelError, UnsupportedError
-    from edgewise.interop import PyGAlgorithm, to_pyg
+    from edgewise.interop import PyGAlgorithm
     from edgewise.masking import register_mask_rule
-    from edgewise.methods import METHODS, GNNExplainer, PGExplainer, Random, VInfoR, load_method
+    from edgewise.methods import (
+        METHODS,
+        Attention,
+        EiGSearch,
+        GNNExplainer,
+        Grad,
+        GradCAM,
+        IntegratedGradients,
+        PGExplainer,
+        PGMExplainer,
+        Random,
+        Shapley,
+        VInfoR,
+        load_method,
+    )
     from edgewise.metrics import evaluate
     from edgewise.parts.method import Context, Method
     from edgewise.parts.views import Mixup
@@ -20,11 +34,25 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "api": ["explain"],
     "core": ["Explanation", "Game"],
-    "corruptions": ["corrupt"],
+    "corruptions": ["Grabnel", "corrupt"],
     "errors": ["EdgewiseError", "InputError", "ModelError", "UnsupportedError"],
-    "interop": ["PyGAlgorithm", "to_pyg"],
+    "interop": ["PyGAlgorithm"],
     "masking": ["register_mask_rule"],
-    "methods": ["METHODS", "GNNExplainer", "PGExplainer", "Random", "VInfoR", "load_method"],
+    "methods": [
+        "METHODS",
+        "Attention",
+        "EiGSearch",
+        "GNNExplainer",
+        "Grad",
+        "GradCAM",
+        "IntegratedGradients",
+        "PGExplainer",
+        "PGMExplainer",
+        "Random",
+        "Shapley",
+        "VInfoR",
+        "load_method",
+    ],
     "metrics": ["evaluate"],
     "parts.method": ["Context", "Method"],
     "parts.views": ["Mixup"],

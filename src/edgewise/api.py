@@ -79,14 +79,13 @@ def explain(
         context = Context(problem, background, seed)
 
         def work() -> list[Explanation]:
-            ready, found = chosen.prepare(context), []
+            ready = chosen.prepare(context)
+            found: list[Explanation] = []
             for ids, game in problem.games():
                 scores = _scores(ready, game, context)
                 subgraph = game.graphs.top(scores, _sizes(ready, game, scores, budget), seed)
                 columns = feature_scores(game) if features else None
-                found += explanations(
-                    problem, ids, game, scores, subgraph, columns, ready.name, ready.path(problem)
-                )
+                found += explanations(problem, ids, game, scores, subgraph, columns, ready.name, ready.path(problem))
             return found
 
         others = (repr(name) for name, make in METHODS.items() if not make().needs_gradients)
@@ -97,9 +96,7 @@ def _check_budget(budget: object) -> None:
     count = isinstance(budget, Integral) and not isinstance(budget, bool) and int(budget) >= 0
     share = isinstance(budget, Real) and not isinstance(budget, Integral) and 0 <= float(budget) <= 1
     if not (budget is None or count or share):
-        raise InputError(
-            f"budget must be a share of the edges from 0.0 to 1.0, or a count (int), not {budget!r}."
-        )
+        raise InputError(f"budget must be a share of the edges from 0.0 to 1.0, or a count (int), not {budget!r}.")
 
 
 def _scores(method: Method, game: Game, context: Context) -> Tensor:

@@ -53,19 +53,13 @@ def _require(condition: object, message: str) -> None:
 
 def _check_verdict(found: Explanation, model: nn.Module, case: Case) -> None:
     graph = found.graph
-    columns = torch.arange(
-        int(graph.adj_t.to_dense().count_nonzero()) if "adj_t" in graph else graph.num_edges
-    )
+    columns = torch.arange(int(graph.adj_t.to_dense().count_nonzero()) if "adj_t" in graph else graph.num_edges)
     inside, reached = torch.isin(columns, found.subgraph), torch.isin(columns, found.edge_ids)
     masks = torch.ones_like(inside), inside, ~inside, reached, torch.zeros_like(inside)
     whole, kept, removed, cropped, edgeless = (_oracle(model, case, found, keep) for keep in masks)
-    _require(
-        torch.allclose(whole, cropped, atol=1e-4), f"edges outside the reach of {found} change the output"
-    )
+    _require(torch.allclose(whole, cropped, atol=1e-4), f"edges outside the reach of {found} change the output")
     excess = abs(len(found.subgraph) - _BUDGET * len(found.edge_ids))
-    _require(
-        excess <= 3 or hasattr(graph, "edge_types"), f"{found} is off budget"
-    )  # types differ in direction
+    _require(excess <= 3 or hasattr(graph, "edge_types"), f"{found} is off budget")  # types differ in direction
     if found.task == "regression":
         values = [output[found.target] for output in (whole, kept, removed)]
         tolerance = max((values[0] - edgeless[found.target]).abs() / 2, 1e-5 * values[0].abs())
@@ -79,9 +73,7 @@ def _check_verdict(found: Explanation, model: nn.Module, case: Case) -> None:
         same = [output.argmax() == whole.argmax() for output in (whole, kept, removed)]
     stated = torch.tensor([found.value, found.value_kept, found.value_removed])
     _require(torch.allclose(stated, torch.stack(values).float(), atol=1e-4), f"{found} has the wrong values")
-    _require(
-        (found.sufficient, found.necessary) == (bool(same[1]), not same[2]), f"{found} has the wrong verdict"
-    )
+    _require((found.sufficient, found.necessary) == (bool(same[1]), not same[2]), f"{found} has the wrong verdict")
 
 
 @torch.no_grad()

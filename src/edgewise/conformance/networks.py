@@ -17,9 +17,7 @@ HIDDEN, CLASSES = 8, 3
 class Stack(nn.Module):
     """Two layers and a head. `extra` names the attributes that the layers take after `edge_index`."""
 
-    def __init__(
-        self, layer: Callable[[], nn.Module], *extra: str, pool: bool = True, outputs: int = CLASSES
-    ) -> None:
+    def __init__(self, layer: Callable[[], nn.Module], *extra: str, pool: bool = True, outputs: int = CLASSES) -> None:
         super().__init__()
         self.extra, self.pool = extra, pool
         self.embed, self.head = nn.Linear(WIDTH, HIDDEN), nn.Linear(HIDDEN, outputs)
@@ -187,9 +185,7 @@ class Typed(nn.Module):
         if self.level == "link":
             users, items = data[RATES].edge_label_index
             return (x["user"][users] * x["item"][items]).sum(-1)
-        return self.head(
-            gnn.global_mean_pool(x["user"], data["user"].batch) if self.level == "graph" else x["user"]
-        )
+        return self.head(gnn.global_mean_pool(x["user"], data["user"].batch) if self.level == "graph" else x["user"])
 
 
 def relation_wise() -> nn.Module:

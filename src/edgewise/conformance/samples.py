@@ -55,9 +55,7 @@ def typed_graph(users: int = 40, items: int = 30) -> HeteroData:
     """A relation with its reverse, a directed one, and features of two widths."""
     data = HeteroData()
     data["user"].x, data["item"].x = torch.randn(users, WIDTH), torch.randn(items, WIDTH - 2)
-    rates = torch.stack(
-        [torch.randint(users, (users + items,)), torch.randint(items, (users + items,))]
-    ).unique(dim=1)
+    rates = torch.stack([torch.randint(users, (users + items,)), torch.randint(items, (users + items,))]).unique(dim=1)
     data[RATES].edge_index, data[RATED].edge_index = rates, rates.flip(0)
     data[FOLLOWS].edge_index = graph(users, users // 2, True).edge_index
     return data

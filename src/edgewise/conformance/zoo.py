@@ -51,6 +51,9 @@ def _by(*names: str, read: Callable[[Any], Tensor] = lambda output: output) -> F
     return lambda model, data: read(model(*(getattr(data, name) for name in names)))
 
 
+_USUAL = _by("x", "edge_index")
+
+
 def _changed(make: Callable[[], list[Any]], **changes: Callable[[Any], Any]) -> Callable[[], list[Any]]:
     """Graphs with attributes replaced. None removes one."""
 
@@ -73,9 +76,7 @@ def _plain(
     return Case(model, graphs, _by("x", "edge_index", "batch", "edge_weight", read=read), options)
 
 
-def _nodes(
-    model: Callable[[], nn.Module], call: Forward = _by("x", "edge_index"), graphs: Any = samples.network
-) -> Case:  # noqa: B008
+def _nodes(model: Callable[[], nn.Module], call: Forward = _USUAL, graphs: Any = samples.network) -> Case:
     return Case(model, graphs, call, {"nodes": [3, 17, 64]})
 
 
@@ -156,12 +157,8 @@ ZOO |= {
     # Pooling and rewiring
     "TopKPooling": Case(lambda: net.Pooled(gnn.TopKPooling(H)), call=_by("x", "edge_index", "batch")),
     "SAGPooling": Case(lambda: net.Pooled(gnn.SAGPooling(H)), call=_by("x", "edge_index", "batch")),
-    "EdgePooling": Case(
-        lambda: net.Pooled(gnn.EdgePooling(H)), samples.simple_graphs, _by("x", "edge_index", "batch")
-    ),
-    "sorted edges": _plain(
-        lambda: Plain(rewire=lambda edges: utils.sort_edge_index(edges, sort_by_row=False))
-    ),
+    "EdgePooling": Case(lambda: net.Pooled(gnn.EdgePooling(H)), samples.simple_graphs, _by("x", "edge_index", "batch")),
+    "sorted edges": _plain(lambda: Plain(rewire=lambda edges: utils.sort_edge_index(edges, sort_by_row=False))),
     "reversed edges added": _plain(lambda: Plain(rewire=lambda edges: torch.cat([edges, edges.flip(0)], 1))),
     # PyG's ready-made models
     "GCN": _nodes(lambda: gnn.GCN(WIDTH, H, 2, CLASSES)),
@@ -175,9 +172,7 @@ ZOO |= {
         call=_by("x", "edge_index", "edge_attr", "batch"),
     ),
     "Sequential": _nodes(
-        lambda: gnn.Sequential(
-            "x, edge_index", [(gnn.GCNConv(WIDTH, H), "x, edge_index -> x"), nn.Linear(H, CLASSES)]
-        )
+        lambda: gnn.Sequential("x, edge_index", [(gnn.GCNConv(WIDTH, H), "x, edge_index -> x"), nn.Linear(H, CLASSES)])
     ),
     # Reach
     "nodes, directed ChebConv": _nodes(
@@ -188,9 +183,7 @@ ZOO |= {
     "nodes, graph-wide LayerNorm": _nodes(lambda: gnn.GraphSAGE(WIDTH, H, 2, CLASSES, norm="layer_norm")),
     "nodes, embedding per node": _nodes(lambda: net.NodeTable(120), _by("edge_index")),
     # Inputs
-    "edge weights": _plain(
-        Plain, graphs=_changed(samples.small_graphs, edge_weight=lambda g: g.edge_attr[:, 0] + 0.2)
-    ),
+    "edge weights": _plain(Plain, graphs=_changed(samples.small_graphs, edge_weight=lambda g: g.edge_attr[:, 0] + 0.2)),
     "no node features": _plain(Plain, graphs=_changed(samples.small_graphs, x=lambda g: None)),
     "integer features": _plain(
         lambda: Plain(embed=nn.Embedding(5, H)),
@@ -202,22 +195,14 @@ ZOO |= {
         _by("x", "pos", "edge_index"),
         {"nodes": [3, 17]},
     ),
-    "float64": _plain(
-        lambda: Plain().double(), graphs=_changed(samples.small_graphs, x=lambda g: g.x.double())
-    ),
-    "sparse adj_t": _nodes(
-        lambda: net.Matrix(gnn.GraphConv), _by("x", "adj_t"), _as_matrix(torch.sparse_csr)
-    ),
-    "dense adj_t": _nodes(
-        lambda: net.Matrix(gnn.DenseSAGEConv), _by("x", "adj_t"), _as_matrix(torch.strided)
-    ),
+    "float64": _plain(lambda: Plain().double(), graphs=_changed(samples.small_graphs, x=lambda g: g.x.double())),
+    "sparse adj_t": _nodes(lambda: net.Matrix(gnn.GraphConv), _by("x", "adj_t"), _as_matrix(torch.sparse_csr)),
+    "dense adj_t": _nodes(lambda: net.Matrix(gnn.DenseSAGEConv), _by("x", "adj_t"), _as_matrix(torch.strided)),
     "torch.compile": _plain(lambda: torch.compile(Plain(), backend="eager")),  # type: ignore[arg-type,return-value]
     "TorchScript": Case(lambda: torch.jit.script(net.Scriptable()), call=_by("x", "edge_index", "batch")),
     # Outputs
     "tuple output": _plain(lambda: Plain(finish=lambda out, pooled: (out, pooled)), lambda out: out[0]),
-    "dict output": _plain(
-        lambda: Plain(finish=lambda out, z: {"z": z, "logits": out}), lambda out: out["logits"]
-    ),
+    "dict output": _plain(lambda: Plain(finish=lambda out, z: {"z": z, "logits": out}), lambda out: out["logits"]),
     "probabilities": _plain(lambda: Plain(finish=lambda out, _: out.softmax(1)), torch.log),
     "log-probabilities": _plain(lambda: Plain(finish=lambda out, _: out.log_softmax(1))),
     "binary, one logit": _plain(lambda: Plain(1, lambda out, _: out.squeeze()), task="binary"),
@@ -231,9 +216,7 @@ ZOO |= {
     "links, GAE": Case(
         lambda: gnn.GAE(gnn.GCN(WIDTH, H, 2)),
         samples.network,
-        lambda model, data: model.decode(
-            model.encode(data.x, data.edge_index), data.edge_label_index, sigmoid=False
-        ),
+        lambda model, data: model.decode(model.encode(data.x, data.edge_index), data.edge_label_index, sigmoid=False),
         {"links": [(3, 17), (5, 64)]},
     ),
     "to_hetero": _typed(

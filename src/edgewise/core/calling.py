@@ -61,9 +61,7 @@ def plan_call(model: nn.Module, level: Level) -> Call:
         }
 
     if isinstance(model, BasicGNN) and getattr(model.convs[0], "edge_dim", None) is None:
-        parameters.pop(
-            "edge_attr", None
-        )  # PyG's ready-made models take it even when built without a use for it
+        parameters.pop("edge_attr", None)  # PyG's ready-made models take it even when built without a use for it
 
     def run(model: Any, data: AnyData) -> Any:
         args, kwargs = _arguments(parameters, data, level, not decodes)
@@ -112,14 +110,10 @@ def _arguments(
             kwargs[name] = data
         elif key == LINKS and level.name != "link":
             if required:
-                raise ModelError(
-                    "The model scores links. Say which to explain: links=[(source, target), ...]."
-                )
+                raise ModelError("The model scores links. Say which to explain: links=[(source, target), ...].")
         elif key == LINKS:
             kwargs[name] = _attribute(data, LINKS) if name != key else _links(data, level)
-        elif (value := _attribute(data, key, _MEANING.get(key, key))) is not None and (
-            required or key != "y"
-        ):
+        elif (value := _attribute(data, key, _MEANING.get(key, key))) is not None and (required or key != "y"):
             kwargs[name] = value
         elif not required:
             continue

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from edgewise.core.export import as_mask, pyg_explanation
 from edgewise.core.question import Level, Question
 from edgewise.graph import AnyData, EdgeType
 from edgewise.graph.schema import read
@@ -69,13 +70,24 @@ class Explanation:
     def edges_by_type(self, ids: Tensor | None = None) -> dict[EdgeType, tuple[Tensor, Tensor]]:
         """For each relation, the columns of its own `edge_index` and their scores: all, or those in `ids`."""
         chosen = slice(None) if ids is None else torch.isin(self.edge_ids, ids)
-        return _by_type(
-            read(self.graph, "graph").edge_counts, self.edge_ids[chosen], self.edge_scores[chosen]
-        )
+        return _by_type(read(self.graph, "graph").edge_counts, self.edge_ids[chosen], self.edge_scores[chosen])
 
     def nodes_by_type(self) -> dict[str, tuple[Tensor, Tensor]]:
         """For each node type, its own node numbers and their scores."""
         return _by_type(read(self.graph, "graph").node_counts, self.node_ids, self.node_scores)
+
+    def to_pyg(self) -> Any:
+        """PyG's `Explanation` or `HeteroExplanation`: the graph with `edge_mask`, `node_mask` and `in_subgraph`."""
+        stores = read(self.graph, "graph")
+        nodes, edges = sum(stores.node_counts.values()), sum(stores.edge_counts.values())
+        return pyg_explanation(
+            self.graph,
+            {"node_mask": as_mask(self.node_ids, self.node_scores, nodes)[:, None]},
+            {
+                "edge_mask": as_mask(self.edge_ids, self.edge_scores, edges),
+                "in_subgraph": torch.isin(torch.arange(edges), self.subgraph),
+            },
+        )
 
     def __repr__(self) -> str:
         prediction = f"{self.prediction:.4g}" if isinstance(self.prediction, float) else self.prediction

@@ -38,9 +38,7 @@ def _edit(graphs: Graphs, change: Change, *, part: str, kind: int, name: str) ->
     table: Table = getattr(graphs, part).compact()
     owner = (graphs.batch if part == "nodes" else graphs.edge_batch)[table.of_kind(kind)]
     values = table.columns[kind][name]
-    table.columns[kind][name] = change(values.view(len(values), values.shape[1:].numel()), owner).view(
-        values.shape
-    )
+    table.columns[kind][name] = change(values.view(len(values), values.shape[1:].numel()), owner).view(values.shape)
     return replace(graphs, **{part: table})  # type: ignore[arg-type]
 
 

@@ -45,9 +45,7 @@ def infer_task(run: Callable[[], Tensor], labels: Tensor | None, level: Level, q
         raise InputError(f"task={name!r} does not fit a model with {width} output column(s). Pass {others}.")
     choices = 2 if name == "binary" else width
     if question.target is not None and question.target >= choices:
-        raise InputError(
-            f"target={question.target} does not exist: the {name} model has targets 0 to {choices - 1}."
-        )
+        raise InputError(f"target={question.target} does not exist: the {name} model has targets 0 to {choices - 1}.")
     if name == "regression" and width > 1 and question.target is None:
         raise InputError(f"The model predicts {width} values. Say which to explain: target=0 to {width - 1}.")
     if question.tolerance is not None and name != "regression":

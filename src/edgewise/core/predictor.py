@@ -52,15 +52,13 @@ class Predictor:
             return iter([graphs])
         return map(graphs.take, torch.arange(len(graphs), device=graphs.device)[:, None])
 
-    def run(self, graphs: Graphs, mask: Tensor | None = None, roots: Tensor | None = None) -> Tensor:
+    def run(self, graphs: Graphs, mask: Tensor | EdgeMask | None = None, roots: Tensor | None = None) -> Tensor:
         """One pass. `roots` reads one graph at many nodes or links."""
         roots = graphs.roots if roots is None else roots
         roots = graphs.nodes.numbering()[roots] if graphs.schema.heterogeneous else roots
-        mode = None if mask is None else EdgeMask(graphs.edge_index, mask)
+        mode = EdgeMask(graphs.edge_index, mask) if isinstance(mask, Tensor) else mask
         with mode or nullcontext():
-            data = self._data(
-                replace(graphs, edge_index=mode.edge_index) if mode else graphs, roots, bool(mode)
-            )
+            data = self._data(replace(graphs, edge_index=mode.edge_index) if mode else graphs, roots, bool(mode))
             rows = len(roots) if self.level.name != "node" else self._store(data).num_nodes
             output = self._forward(data, graphs)
         matrix = self.reader(output, rows, len(graphs.nodes))
@@ -97,12 +95,7 @@ class Predictor:
                 self._forward(data, part)
             nodes = torch.arange(len(part.nodes), device=part.device) + offset
             for (name, kind), values in outputs.items():
-                found.setdefault(f"{name}/{kind}", []).append(
-                    (nodes[part.nodes.of_kind(types.index(kind))], values)
-                )
+                found.setdefault(f"{name}/{kind}", []).append((nodes[part.nodes.of_kind(types.index(kind))], values))
             offset += len(nodes)
         joined = {name: [torch.cat(column) for column in zip(*parts)] for name, parts in found.items()}
-        return {
-            name: (slice(None) if len(rows) == offset else rows, values)
-            for name, (rows, values) in joined.items()
-        }
+        return {name: (slice(None) if len(rows) == offset else rows, values) for name, (rows, values) in joined.items()}

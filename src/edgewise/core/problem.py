@@ -92,19 +92,13 @@ class Problem:
         graph, key = self.graphs.graphs[0], "y" if self.level.name == "node" else "edge_label"
         stores = dict([*graph.node_items(), *graph.edge_items()]) if self.graphs.schema.heterogeneous else {}
         labels = stores.get(self.level.kind, graph.stores[0]).get(key)
-        return (
-            labels.reshape(len(labels), -1).double()
-            if isinstance(labels, Tensor) and labels.numel()
-            else None
-        )
+        return labels.reshape(len(labels), -1).double() if isinstance(labels, Tensor) and labels.numel() else None
 
     def _sample(self) -> Graphs:
         """A few instances for the probe: those with the most edges among some spread over the call."""
         spread = range(0, len(self), -(-len(self) // (3 * _PROBED)))
         union = next(self.instances.chunks(spread, CPU_CHUNK))[1]
-        return union.take(union.edge_counts.argsort(descending=True, stable=True)[:_PROBED]).to(
-            self.predictor.device
-        )
+        return union.take(union.edge_counts.argsort(descending=True, stable=True)[:_PROBED]).to(self.predictor.device)
 
     def probe_masks(self) -> str | None:
         """The layer at which soft masks disagree with deletion on these instances, if there is one."""
@@ -129,19 +123,13 @@ class Problem:
             raise ModelError(f"The model's output for {self.name(ids[int(wrong[0])])} is NaN or infinite.")
 
     def game(self, graphs: Graphs) -> Game:
-        numbered = isinstance(self.instances, Crops) and (
-            self.instances.all_nodes or self.instances.hops is None
-        )
+        numbered = isinstance(self.instances, Crops) and (self.instances.all_nodes or self.instances.hops is None)
         drop = self.question.drop_isolated and not numbered  # such a model cannot lose a node
         return Game(self.predictor, self.task, graphs.to(self.predictor.device), drop, self.limit)
 
-    def games(
-        self, ids: Sequence[int] | None = None, limit: int | None = None
-    ) -> Iterator[tuple[list[int], Game]]:
+    def games(self, ids: Sequence[int] | None = None, limit: int | None = None) -> Iterator[tuple[list[int], Game]]:
         """The instances, or those in `ids`, as games of about `limit` edges, with their numbers."""
-        for run, graphs in self.instances.chunks(
-            range(len(self)) if ids is None else ids, limit or self.limit
-        ):
+        for run, graphs in self.instances.chunks(range(len(self)) if ids is None else ids, limit or self.limit):
             game = self.game(graphs)
             try:
                 whole = game.whole
@@ -170,9 +158,7 @@ class Problem:
             )
         if isinstance(self.instances, Crops):
             union = next(other.graphs.chunks(range(len(other.graphs)), GPU_CHUNK))[1]
-            other.instances = Crops(Adjacency(union), _some_roots(union, self.level, seed)).like(
-                self.instances
-            )
+            other.instances = Crops(Adjacency(union), _some_roots(union, self.level, seed)).like(self.instances)
         return other
 
     @cached_property
@@ -181,22 +167,16 @@ class Problem:
         digest = hashlib.sha256()
         for weight in self.predictor.model.parameters():
             if not is_lazy(weight):
-                digest.update(weight.detach().float().cpu().contiguous().numpy())
+                digest.update(weight.detach().float().cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
 
 def _some_roots(graph: Graphs, level: Level, seed: int) -> Tensor:
     """Random nodes of the level's type; for links, edges between the two types, or else random pairs."""
     kinds = torch.tensor([graph.schema.node_types.index(kind) for kind in level.node_types])
-    roots = (
-        graph.edge_index.T[(graph.nodes.kind[graph.edge_index.T] == kinds).all(1)]
-        if len(kinds) == 2
-        else kinds[:0]
-    )
+    roots = graph.edge_index.T[(graph.nodes.kind[graph.edge_index.T] == kinds).all(1)] if len(kinds) == 2 else kinds[:0]
     if not len(roots):
         pools = [(graph.nodes.kind == kind).nonzero().view(-1) for kind in kinds]
         count = min(map(len, pools))
-        roots = torch.stack(
-            [pool[Noise(pool).uniform(seed, i).argsort()[:count]] for i, pool in enumerate(pools)], 1
-        )
+        roots = torch.stack([pool[Noise(pool).uniform(seed, i).argsort()[:count]] for i, pool in enumerate(pools)], 1)
     return roots[Noise(torch.arange(len(roots))).uniform(seed).argsort()[:_BACKGROUND_ROOTS]]

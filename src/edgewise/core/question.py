@@ -34,15 +34,9 @@ class Question:
         if self.returns not in (None, *RETURNS):
             raise unknown("kind of output", self.returns, RETURNS)
         if self.target is not None:
-            target = (
-                self.target.item()
-                if isinstance(self.target, Tensor) and self.target.numel() == 1
-                else self.target
-            )
+            target = self.target.item() if isinstance(self.target, Tensor) and self.target.numel() == 1 else self.target
             if not isinstance(target, Integral) or target < 0:
-                raise InputError(
-                    f"target must be the number of one class or output column, not {self.target!r}."
-                )
+                raise InputError(f"target must be the number of one class or output column, not {self.target!r}.")
             object.__setattr__(self, "target", int(target))
         if self.tolerance is not None and not (isinstance(self.tolerance, Real) and self.tolerance > 0):
             raise InputError(f"tolerance must be a positive number, not {self.tolerance!r}.")
@@ -83,9 +77,7 @@ def find_roots(graph: Graphs, level: Level, given: Any) -> Tensor:
     """One row per instance, holding its root nodes in the union's numbering."""
     schema, word = graph.schema, level.name
     if schema.heterogeneous and level.kind in (NODE, EDGE):
-        example = (
-            f"{schema.node_types[0]!r}, [0, 1]" if word == "node" else f"{schema.edge_types[0]}, [(0, 1)]"
-        )
+        example = f"{schema.node_types[0]!r}, [0, 1]" if word == "node" else f"{schema.edge_types[0]}, [(0, 1)]"
         raise InputError(f"The graph is heterogeneous, so name the type: {word}s=({example}).")
     if not isinstance(level.kind, str) and len(level.kind) != 3:
         raise InputError(f"An edge type is (source type, relation, target type), not {level.kind!r}.")
@@ -117,15 +109,11 @@ def _numbers(given: Any, word: str, node_count: int) -> Tensor:
     if word == "node" and numbers.dtype == torch.bool and numbers.shape == (node_count,):
         return numbers.nonzero()
     if numbers.numel() and (numbers.is_floating_point() or numbers.dtype == torch.bool):
-        raise InputError(
-            f"{word}s must be {wanted}, not {numbers.dtype} values of shape {list(numbers.shape)}."
-        )
+        raise InputError(f"{word}s must be {wanted}, not {numbers.dtype} values of shape {list(numbers.shape)}.")
     if word == "node":
         return numbers.long().reshape(-1, 1)
     if isinstance(given, Tensor) and numbers.shape == (2, 2):
-        raise InputError(
-            "A 2 x 2 tensor of links could hold them in rows or in columns. Pass a list of pairs."
-        )
+        raise InputError("A 2 x 2 tensor of links could hold them in rows or in columns. Pass a list of pairs.")
     if isinstance(given, Tensor) and numbers.dim() == 2 and len(numbers) == 2:
         numbers = numbers.T  # like edge_label_index
     if numbers.numel() and (numbers.dim() not in (1, 2) or numbers.size(-1) != 2):

@@ -44,9 +44,7 @@ def narrowest(predictor: Predictor, crops: Crops, whole: torch.Tensor, limit: in
                     return int(wrong[0])
         return None
 
-    for all_nodes, both_ways in product(
-        (False, True), (False, True) if crops.adjacency.directed else (False,)
-    ):
+    for all_nodes, both_ways in product((False, True), (False, True) if crops.adjacency.directed else (False,)):
         hardest, size = 0, -1
         try:
             for hops in _HOPS:

@@ -72,13 +72,7 @@ def _leaves(value: Any, path: tuple[Any, ...] = ()) -> dict[tuple[Any, ...], Ten
         value = vars(value)
     elif hasattr(value, "_asdict"):
         value = value._asdict()
-    items = (
-        value.items()
-        if isinstance(value, Mapping)
-        else enumerate(value)
-        if isinstance(value, list | tuple)
-        else ()
-    )
+    items = value.items() if isinstance(value, Mapping) else enumerate(value) if isinstance(value, list | tuple) else ()
     return {found: leaf for key, item in items for found, leaf in _leaves(item, (*path, key)).items()}
 
 

@@ -1,7 +1,7 @@
 """What a model's outputs mean, and what it takes for a prediction to stay or to change."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -35,8 +35,8 @@ class Aim:
     """The class, whether the label is on, or the regression value."""
 
     def __getitem__(self, index: Tensor) -> Self:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[index] for k, v in parts.items() if isinstance(v, Tensor)})
+        parts: dict[str, Any] = {k: v[index] for k, v in vars(self).items() if isinstance(v, Tensor)}
+        return replace(self, **parts)
 
     def loss(self, outputs: Tensor) -> Tensor:
         """How far the outputs are from the explained prediction."""

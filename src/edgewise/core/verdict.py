@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-import torch
 from torch import Tensor
 
 from edgewise.core.explanation import Explanation
@@ -41,9 +40,7 @@ def explanations(
     """One explanation per instance, from a score and a flag per player."""
     graphs, aim = game.graphs, game.aim
     edge_scores, inside = scores[graphs.player], chosen[graphs.player]
-    node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[
-        graphs.batch
-    ]
+    node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[graphs.batch]
     node_scores.scatter_reduce_(0, graphs.edge_index.flatten(), edge_scores.repeat(2), "amax")
     pieces = {
         "edge_ids": (graphs.edge_ids, graphs.edge_counts),
@@ -53,16 +50,14 @@ def explanations(
         "subgraph": (graphs.edge_ids[inside], graphs.edge_batch[inside].bincount(minlength=len(game))),
     }
     scalars = vars(Verdict.of(game, chosen)) | {"prediction": aim.prediction, "target": aim.column}
-    fields = {name: values.cpu().split(counts.tolist()) for name, (values, counts) in pieces.items()}
+    fields: dict[str, Any] = {name: values.cpu().split(counts.tolist()) for name, (values, counts) in pieces.items()}
     lists = {name: values.tolist() for name, values in scalars.items()}
     question = replace(problem.question, task=problem.task.name, returns=problem.task.returns)
     for row, index in enumerate(ids):
         yield Explanation(
-            **{name: torch.clone(parts[row]) for name, parts in fields.items()},
+            **{name: parts[row].clone() for name, parts in fields.items()},
             **{name: values[row] for name, values in lists.items()},
-            feature_scores=None
-            if features is None
-            else {k: v[row].to("cpu", copy=True) for k, v in features.items()},
+            feature_scores=None if features is None else {k: v[row].to("cpu", copy=True) for k, v in features.items()},
             method=method,
             path=path,
             index=problem.place(index),

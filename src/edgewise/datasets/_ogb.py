@@ -57,9 +57,7 @@ class _CompactGraphs(Dataset):
         self.labels = _column(archive, "raw/graph-label")
         if not len(self.labels) == len(node_counts) == len(edge_counts):
             raise ValueError("its lists of labels, node counts and edge counts differ in length")
-        self.node_starts, self.edge_starts = (
-            np.r_[0, counts.cumsum()] for counts in (node_counts, edge_counts)
-        )
+        self.node_starts, self.edge_starts = (np.r_[0, counts.cumsum()] for counts in (node_counts, edge_counts))
         self.ends = _table(archive, "raw/edge", self.edge_starts[-1], np.int16)
         self.edge_features = _table(archive, "raw/edge-feat", self.edge_starts[-1], source.stored_as)
         self.node_features = (
@@ -95,9 +93,7 @@ def _table(archive: ZipFile, part: str, rows: int, dtype: type[np.generic]) -> n
     """Read in chunks, since pandas' 64-bit table of all of ogbg-ppa's edge features would take 20 GB."""
     table, filled = np.empty(0, dtype), 0
     with open_member(archive, f"{part}.csv.gz") as file:
-        for chunk in pd.read_csv(
-            file, compression="gzip", header=None, na_filter=False, chunksize=CHUNK_ROWS
-        ):
+        for chunk in pd.read_csv(file, compression="gzip", header=None, na_filter=False, chunksize=CHUNK_ROWS):
             if filled == 0:
                 table = np.empty((rows, chunk.shape[1]), dtype)
             start, filled = filled, filled + len(chunk)

@@ -133,7 +133,5 @@ def _roles(graph: nx.Graph) -> dict[int, int]:
 def _to_data(graph: nx.Graph, numbering: np.ndarray, x: Tensor, y: Sequence[int]) -> Data:
     edges = np.array(list(graph.edges(data="truth", default=False)))
     # This also sorts the edges, so their order says no more about the motif than the numbering does.
-    edge_index, truth = to_undirected(
-        torch.from_numpy(numbering[edges[:, :2].T]), torch.from_numpy(edges[:, 2])
-    )
+    edge_index, truth = to_undirected(torch.from_numpy(numbering[edges[:, :2].T]), torch.from_numpy(edges[:, 2]))
     return Data(x=x, edge_index=edge_index, y=torch.tensor(y), edge_truth=truth.bool())

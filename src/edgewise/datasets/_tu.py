@@ -66,9 +66,7 @@ def _read(archive: ZipFile, name: str) -> list[Data]:
         "x": x.split(node_counts.tolist()),
         "edge_index": local_index[:, order].split(edge_counts.tolist(), dim=1),
         "y": _targets(archive, len(node_counts)).split(1),
-        **{
-            key: rows[order].split(edge_counts.tolist()) for key, rows in per_edge.items() if rows is not None
-        },
+        **{key: rows[order].split(edge_counts.tolist()) for key, rows in per_edge.items() if rows is not None},
     }
     # Copies, because saving or cloning a view takes the storage of the whole data set along.
     return [
@@ -88,9 +86,7 @@ def _table(archive: ZipFile, part: str, rows: int | None = None) -> Tensor:
 def _features(archive: ZipFile, kind: str, rows: int) -> Tensor | None:
     blocks = []
     if has_member(archive, f"_{kind}_labels.txt"):
-        blocks += [
-            one_hot(labels - labels.min()) for labels in _table(archive, f"{kind}_labels", rows).long().T
-        ]
+        blocks += [one_hot(labels - labels.min()) for labels in _table(archive, f"{kind}_labels", rows).long().T]
     if has_member(archive, f"_{kind}_attributes.txt"):
         blocks.append(_table(archive, f"{kind}_attributes", rows).float())
     return torch.cat(blocks, dim=1) if blocks else None

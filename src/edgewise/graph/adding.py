@@ -34,9 +34,7 @@ def add_players(graphs: Graphs, templates: Tensor, ends: Tensor) -> tuple[Graphs
     by_player, owner = segments.members(graphs.player.bincount(minlength=old), templates)
     columns = graphs.player.argsort(stable=True)[by_player]
     forward = columns == graphs.leader[templates][owner]
-    edge_index = torch.cat(
-        [graphs.edge_index, torch.where(forward, ends[:, owner], ends[:, owner].flip(0))], 1
-    )
+    edge_index = torch.cat([graphs.edge_index, torch.where(forward, ends[:, owner], ends[:, owner].flip(0))], 1)
     columns = torch.cat([torch.arange(len(graphs.edges), device=graphs.device), columns])
     player = torch.cat([graphs.player, old + owner])
     instance, order = graphs.batch[edge_index[0]].sort(stable=True)

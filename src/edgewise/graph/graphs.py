@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -119,11 +119,14 @@ class Graphs:
     def _player_noise(self) -> dict[int, Noise]:
         return {}
 
-    def top(self, scores: Tensor, sizes: Tensor, seed: int) -> Tensor:
-        """Flag the `sizes` best players of each instance. Ties fall at random, never by numbering."""
+    def ranks(self, scores: Tensor, seed: int) -> Tensor:
+        """Each player's rank in its instance, from 0 for the best. Ties fall at random, never by numbering."""
         ties = self.player_noise(seed).child("ties").keys
-        rank = segments.ranks(scores, ties, self.player_batch, self.player_counts)
-        return rank < sizes[self.player_batch]
+        return segments.ranks(scores, ties, self.player_batch, self.player_counts)
+
+    def top(self, scores: Tensor, sizes: Tensor, seed: int) -> Tensor:
+        """Flag the `sizes` best players of each instance."""
+        return self.ranks(scores, seed) < sizes[self.player_batch]
 
     def keep(self, players: Tensor, drop_isolated: bool = False) -> Self:
         """Delete every player that is not flagged.
@@ -198,6 +201,5 @@ class Graphs:
         if device == self.device:
             return self
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(
-            **{k: v.to(device) if isinstance(v, Tensor | Table) else v for k, v in parts.items()}
-        )
+        moved: dict[str, Any] = {k: v.to(device) for k, v in parts.items() if isinstance(v, Tensor | Table)}
+        return replace(self, **moved)

@@ -71,9 +71,7 @@ def as_sequence(graphs: Any) -> Sequence[AnyData]:
     if isinstance(graphs, Data | HeteroData):
         return [graphs]
     if isinstance(graphs, DataLoader):
-        raise InputError(
-            "Pass the loader's graphs (loader.dataset), not the loader: edgewise batches them itself."
-        )
+        raise InputError("Pass the loader's graphs (loader.dataset), not the loader: edgewise batches them itself.")
     if isinstance(graphs, str | dict) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
         raise InputError(f"Expected a Data, Batch, list or Dataset of graphs, not a {type(graphs).__name__}.")
     lazy = hasattr(graphs, "__getitem__") and hasattr(graphs, "__len__") and not isinstance(graphs, list)

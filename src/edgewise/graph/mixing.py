@@ -35,9 +35,7 @@ def side_by_side(graphs: Graphs, partner: Tensor, cross_edges: int, noise: Noise
     noise = noise.spread(instance, place)
     templates = random_players(joined, instance, noise)
     like, side = joined.edge_index[:, joined.leader[templates]], noise.below(2, "side")
-    ends = torch.stack(
-        [random_nodes(halves, 2 * instance + (side ^ i), like[i], noise.child(i)) for i in (0, 1)]
-    )
+    ends = torch.stack([random_nodes(halves, 2 * instance + (side ^ i), like[i], noise.child(i)) for i in (0, 1)])
     possible = (ends >= 0).all(0)
     mixed, before = add_players(joined, templates[possible], ends[:, possible])
     source, half = segments.members(graphs.player_counts, order)

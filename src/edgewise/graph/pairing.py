@@ -30,9 +30,7 @@ def pair_labels(edge_index: Tensor, batch: Tensor, kind: Tensor, schema: Schema)
 def _opposites(schema: Schema) -> Iterator[tuple[int, int]]:
     """Pairs of relations that could mirror each other, the likeliest first."""
     types, ends = schema.edge_types, schema.ends
-    pairs = [
-        (a, b) for a, b in combinations_with_replacement(range(len(types)), 2) if ends[a] == ends[b][::-1]
-    ]
+    pairs = [(a, b) for a, b in combinations_with_replacement(range(len(types)), 2) if ends[a] == ends[b][::-1]]
     yield from (pair for pair in pairs if pair[0] == pair[1])
     others = [pair for pair in pairs if pair[0] != pair[1]]
     yield from sorted(others, key=lambda pair: types[pair[1]][1] != f"rev_{types[pair[0]][1]}")
@@ -41,9 +39,7 @@ def _opposites(schema: Schema) -> Iterator[tuple[int, int]]:
 def _match(edge_index: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
     """Aligned lists of columns and their reverses, from the graphs in which all of them have one."""
     source, target = edge_index
-    keys, order = (torch.minimum(source, target) * len(batch) + torch.maximum(source, target)).sort(
-        stable=True
-    )
+    keys, order = (torch.minimum(source, target) * len(batch) + torch.maximum(source, target)).sort(stable=True)
     direction, graph = (target - source).sign()[order], batch[source[order]]
     distinct, run = keys.unique_consecutive(return_inverse=True)
     unbalanced = segments.total(direction, run, len(distinct)) != 0

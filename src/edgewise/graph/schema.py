@@ -87,9 +87,7 @@ def read(graph: AnyData, name: str) -> Stores:
     elif isinstance(graph, HeteroData):
         whole, stores = graph.stores[0].to_dict(), dict(graph.node_items())
         nodes = {kind: store.to_dict() for kind, store in stores.items()}
-        edges = {
-            k: store.to_dict() for k, store in graph.edge_items() if {"edge_index", *MATRICES} & {*store}
-        }
+        edges = {k: store.to_dict() for k, store in graph.edge_items() if {"edge_index", *MATRICES} & {*store}}
     else:
         raise InputError(f"{name} is a {type(graph).__name__}, not a PyTorch Geometric Data or HeteroData.")
     edges = {kind: _with_edge_index(store, f"{name}: ", kind) for kind, store in edges.items()}
@@ -103,18 +101,14 @@ def _with_edge_index(store: Store, prefix: str, kind: EdgeType) -> Store:
     index = store.get("edge_index")
     if index is None and (key := next((k for k in MATRICES if k in store), None)):
         if not isinstance(store[key], Tensor) or store[key].dim() != 2:
-            raise InputError(
-                f"{prefix}{_label(kind, key)} must be a dense or sparse torch.Tensor with 2 axes."
-            )
+            raise InputError(f"{prefix}{_label(kind, key)} must be a dense or sparse torch.Tensor with 2 axes.")
         matrix = store[key].to_sparse_coo().coalesce()
         return {**store, "edge_index": matrix.indices().flip(0), VALUES: matrix.values()}
     if index is None or (isinstance(index, Tensor) and index.numel() == 0):
         return {**store, "edge_index": torch.empty(2, 0, dtype=torch.long)}
     if not isinstance(index, Tensor) or index.dim() != 2 or len(index) != 2 or index.is_floating_point():
         found = f"{index.dtype} {list(index.shape)}" if isinstance(index, Tensor) else type(index).__name__
-        raise InputError(
-            f"{prefix}{_label(kind, 'edge_index')} must be an integer tensor [2, edges], not {found}."
-        )
+        raise InputError(f"{prefix}{_label(kind, 'edge_index')} must be an integer tensor [2, edges], not {found}.")
     return store
 
 
@@ -174,9 +168,7 @@ def _settle(nodes: dict[str, Tensor], edges: dict[str, Tensor], wholes: dict[str
 class _Columns:
     """The attributes that have had one row per node (or per edge) in every graph so far."""
 
-    def __init__(
-        self, owner: str | EdgeType, level: str, standard: set[str], needed: Collection[str]
-    ) -> None:
+    def __init__(self, owner: str | EdgeType, level: str, standard: set[str], needed: Collection[str]) -> None:
         self.owner, self.level = owner, level
         self.strict = standard | {key for key in needed if key.startswith(f"{level}_")}
         self.strict -= {"edge_label", "edge_label_index"}

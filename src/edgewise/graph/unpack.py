@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch_geometric.data import Batch, HeteroData
+from torch_geometric.data import Batch, Data, HeteroData
 
 from edgewise.graph.graphs import Graphs
 from edgewise.graph.schema import EDGE, HIDDEN, MATRICES, NODE, VALUES, AnyData
@@ -16,11 +16,13 @@ def unpack(
     names: Collection[str] | None = None,
     dtype: torch.dtype | None = None,
     sparse: bool = True,
+    batched: bool = True,
 ) -> AnyData:
     """A batch of fresh tensors, which a model may overwrite.
 
     It has the attributes in `names`, or all, with floats cast to `dtype`. With `sparse=False`, an
-    `edge_index` stands in for each sparse adjacency matrix, as PyG's layers take either.
+    `edge_index` stands in for each sparse adjacency matrix, as PyG's layers take either. With `batched=False`,
+    a union of one becomes a plain graph.
     """
     schema = graphs.schema
     names = None if names is None else {*names, VALUES}
@@ -31,7 +33,7 @@ def unpack(
     for kind, (node_type, store) in enumerate(zip(schema.node_types, graphs.nodes.gather(names))):
         batch = graphs.batch[graphs.nodes.of_kind(kind)].clone()
         ptr = torch.searchsorted(batch, torch.arange(len(graphs) + 1, device=batch.device))
-        stores[node_type] = {**store, "batch": batch, "ptr": ptr, "num_nodes": len(batch)}
+        stores[node_type] = {**store, "num_nodes": len(batch), **({"batch": batch, "ptr": ptr} if batched else {})}
 
     edge_index = graphs.nodes.numbering()[graphs.edge_index] if schema.heterogeneous else graphs.edge_index
     for kind, (edge_type, store) in enumerate(zip(schema.edge_types, graphs.edges.gather(names))):
@@ -40,16 +42,15 @@ def unpack(
         if edge_type in schema.matrices:
             key, layout = schema.matrices[edge_type]
             shape = stores[edge_type[2]]["num_nodes"], stores[edge_type[0]]["num_nodes"]
-            store[key] = (
-                adjacency_matrix(index, values, shape, layout) if sparse or layout == torch.strided else index
-            )
+            store[key] = adjacency_matrix(index, values, shape, layout) if sparse or layout == torch.strided else index
         stores[edge_type] = store
 
     if not schema.heterogeneous:
         stores = {None: stores[None] | stores[NODE] | stores[EDGE]}
     if len(graphs) == 1 and graphs.sources[0] is not None:
         _add_the_rest(stores, graphs.sources[0], names, graphs.device)
-    data = Batch(_base_cls=HeteroData) if schema.heterogeneous else Batch()
+    base = HeteroData if schema.heterogeneous else Data
+    data = Batch(_base_cls=base) if batched else base()
     for owner, store in stores.items():
         target = data if owner is None else data[owner]
         for key, value in store.items():
@@ -60,9 +61,7 @@ def unpack(
     return data
 
 
-def adjacency_matrix(
-    index: Tensor, values: Tensor | None, shape: tuple[int, int], layout: torch.layout
-) -> Tensor:
+def adjacency_matrix(index: Tensor, values: Tensor | None, shape: tuple[int, int], layout: torch.layout) -> Tensor:
     """Rows are targets, as in PyG's `adj_t` and in `adj @ x`."""
     values = torch.ones(index.size(1), device=index.device) if values is None else values
     if layout == torch.strided:
@@ -81,6 +80,4 @@ def _add_the_rest(
         for key, value in store.items():
             wanted = (names is None or key in names) and key not in HIDDEN and key not in MATRICES
             if wanted and key not in stores.setdefault(owner, {}):
-                stores[owner][key] = (
-                    value.detach().to(device, copy=True) if isinstance(value, Tensor) else value
-                )
+                stores[owner][key] = value.detach().to(device, copy=True) if isinstance(value, Tensor) else value

@@ -25,25 +25,19 @@ def pass_messages_in_blocks(twin: nn.Module) -> Iterator[None]:
             layer.propagate = propagate
 
 
-def _in_blocks(
-    layer: MessagePassing, propagate: Callable[..., Any], index: Any, *args: Any, **kwargs: Any
-) -> Any:
+def _in_blocks(layer: MessagePassing, propagate: Callable[..., Any], index: Any, *args: Any, **kwargs: Any) -> Any:
     if type(index) is not Tensor or index.layout != torch.strided or args or index.size(1) <= 2 * _BLOCK:
         return propagate(index, *args, **kwargs)
     count, target = index.size(1), index[1 if layer.flow == "source_to_target" else 0]
     if any(
-        isinstance(v, Tensor) and v.shape[:1] == (count,) and int(index.max()) + 1 >= count
-        for v in kwargs.values()
+        isinstance(v, Tensor) and v.shape[:1] == (count,) and int(index.max()) + 1 >= count for v in kwargs.values()
     ):
         return propagate(index, **kwargs)  # as many nodes as edges: whose rows are those?
     block = (target.bincount().cumsum(0) // _BLOCK)[target]
     result = None
     for number in block.unique_consecutive().unique().tolist():
         columns = (block == number).nonzero().view(-1)
-        own = {
-            k: v[columns] if isinstance(v, Tensor) and v.shape[:1] == (count,) else v
-            for k, v in kwargs.items()
-        }
+        own = {k: v[columns] if isinstance(v, Tensor) and v.shape[:1] == (count,) else v for k, v in kwargs.items()}
         part = propagate(index[:, columns], **own)
         if not isinstance(part, Tensor):
             return propagate(index, **kwargs)

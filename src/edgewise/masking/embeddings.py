@@ -29,9 +29,7 @@ def watch_layers(twin: nn.Module, data: AnyData) -> Iterator[dict[tuple[str, str
         calls[name] += 1
         output = output[0] if isinstance(output, tuple) else output
         if not isinstance(output, dict):
-            output = {
-                next((targets[id(v)] for v in (*args, *kwargs.values()) if id(v) in targets), NODE): output
-            }
+            output = {next((targets[id(v)] for v in (*args, *kwargs.values()) if id(v) in targets), NODE): output}
         for kind, rows in output.items():
             if isinstance(rows, Tensor) and rows.dim() > 1 and rows.shape[:-1].numel() == sizes.get(kind):
                 found[f"{name}/{calls[name]}", kind] = rows.flatten(0, -2).clone()

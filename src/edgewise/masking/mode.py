@@ -102,11 +102,7 @@ class EdgeMask(TorchFunctionMode):
         if origin is None or not out.is_floating_point() or call.get("alpha", 1) != 1:
             return None
         dim = call["dim"] % out.dim()
-        line = (
-            tuple(slice(None) if axis == dim else 0 for axis in range(index.dim()))
-            if index.dim() > 1
-            else ...
-        )
+        line = tuple(slice(None) if axis == dim else 0 for axis in range(index.dim())) if index.dim() > 1 else ...
         if index.numel() == 0 or (index.dim() > 1 and not _repeats_one_line(index, dim, line, values)):
             return None
         origins, blank, detached = origin.edges[line], note_on(out, Blank), note_on(values, Detached)
@@ -116,9 +112,7 @@ class EdgeMask(TorchFunctionMode):
         how = call.get("reduce", "sum")
         if how == "sum" and (blank or call.get("include_self", True)):
             result = edges.sum(values).movedim(0, dim)
-            return (
-                attach(result, Total(partial(_presence, edges, result.shape, dim))) if blank else out + result
-            )
+            return attach(result, Total(partial(_presence, edges, result.shape, dim))) if blank else out + result
         if not blank or call.get("include_self", True) or how == "prod":
             return None
         if how == "amax" and detached:
@@ -158,9 +152,7 @@ class EdgeMask(TorchFunctionMode):
         """`matrix[row, col] = value` moves each entry toward the value by its edge's mask."""
         out, key, value = args
         indices = key if isinstance(key, tuple) else (key,)
-        if not (
-            out.is_floating_point() and all(note_on(i, Origin) and i.dim() == 1 and len(i) for i in indices)
-        ):
+        if not (out.is_floating_point() and all(note_on(i, Origin) and i.dim() == 1 and len(i) for i in indices)):
             return None
         old = out[key]
         out[key] = old + (value - old) * along(self.mask_of(indices[0]).to(old.dtype), old)

@@ -58,9 +58,7 @@ class Replay:
 
         for step in self.steps:
             result = step.func(*map(fill, step.args), **{k: fill(v) for k, v in step.kwargs.items()})
-            for slot, tensor in zip(
-                step.writes, (result,) if isinstance(result, Tensor) else tensors_in(result)
-            ):
+            for slot, tensor in zip(step.writes, (result,) if isinstance(result, Tensor) else tensors_in(result)):
                 values[slot.number] = tensor
             for number in step.frees:
                 del values[number]

@@ -19,9 +19,7 @@ _FACTORIES = frozenset(
 )
 _BORROW_SHAPE = frozenset({"expand_as", "view_as", "type_as", "to"})
 _VIEWS = frozenset({"view", "reshape", "movedim", "flatten", "to", "contiguous", "dropout"})
-_METADATA = frozenset(
-    {"__get__", "__len__", "size", "dim", "numel", "stride", "is_floating_point", "is_contiguous"}
-)
+_METADATA = frozenset({"__get__", "__len__", "size", "dim", "numel", "stride", "is_floating_point", "is_contiguous"})
 _SHAPE_FROM_VALUES = frozenset({"nonzero", "masked_select", "unique", "argwhere", "bincount"})
 
 
@@ -78,7 +76,7 @@ class _Tape(TorchFunctionMode):
                 return func(*args)
             self.steps.append(Step(torch.clone, (args[0].clone(),), {}, [], [self.track(args[0])]))
             reads += self.steps[-1].writes
-        inputs = _map((args, kwargs), lambda tensor: self.slot(tensor) or tensor)
+        templates, named = _map((args, kwargs), lambda tensor: self.slot(tensor) or tensor)
         constants = [(tensor, tensor._version) for tensor in operands if not self.slot(tensor)]
         result = func(*args, **kwargs)
         outputs = [*tensors_in(result)]
@@ -91,9 +89,7 @@ class _Tape(TorchFunctionMode):
             self.broken |= name in _SHAPE_FROM_VALUES or (name == "where" and len(operands) == 1)
             self.broken |= name == "__getitem__" and any(not slot.dtype.is_floating_point for slot in reads)
             self.constants += constants
-            self.steps.append(
-                Step(func, *inputs, reads, [self.track(tensor) for tensor in outputs], in_place)
-            )
+            self.steps.append(Step(func, templates, named, reads, [self.track(tensor) for tensor in outputs], in_place))
         return result
 
 

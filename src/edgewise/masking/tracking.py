@@ -16,9 +16,7 @@ _MOVES = frozenset(
     | {"t", "T", "transpose", "permute", "flip", "roll", "repeat", "repeat_interleave", "tile"}
 )
 _COPIES = frozenset({"clone", "contiguous", "detach", "to", "type", "type_as", "long", "int", "float", "cpu"})
-_ARITHMETIC = frozenset(
-    {"add", "sub", "mul", "div", "remainder", "minimum", "maximum", "__floordiv__", "__rsub__"}
-)
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "remainder", "minimum", "maximum", "__floordiv__", "__rsub__"})
 _JOINS = frozenset({"cat", "concat", "concatenate", "stack", "vstack", "hstack"})
 _ZEROS = frozenset({"zeros", "new_zeros", "zeros_like"})
 _GUARD = 1e-3  # anything smaller that is added to a total only guards a division
@@ -42,20 +40,15 @@ def follow(name: str, func: Callable[..., Any], args: Any, kwargs: Any, result: 
     elif result is first and first.is_floating_point():
         _follow_total(name, func, args, kwargs, result)
         if name == "mul" and len(args) == 2:
-            _follow_rows(*args, result)
-            _follow_rows(*args[::-1], result)
+            _follow_rows(args[0], args[1], result)
+            _follow_rows(args[1], args[0], result)
 
 
-def _follow_origin(
-    name: str, func: Callable[..., Any], args: Any, kwargs: Any, result: Any, no_edge: int
-) -> None:
+def _follow_origin(name: str, func: Callable[..., Any], args: Any, kwargs: Any, result: Any, no_edge: int) -> None:
     if name in _JOINS:
         origins = [note_on(part, Origin) for part in args[0]]
         if any(origins):
-            parts = [
-                o.edges if o else torch.full_like(p, no_edge, dtype=torch.long)
-                for o, p in zip(origins, args[0])
-            ]
+            parts = [o.edges if o else torch.full_like(p, no_edge, dtype=torch.long) for o, p in zip(origins, args[0])]
             attach(result, Origin(func(parts, *args[1:], **kwargs)))
     elif name in _MOVES and (origin := note_on(args[0], Origin)):
         moved = func(origin.edges.contiguous() if "view" in name else origin.edges, *args[1:], **kwargs)

@@ -83,9 +83,7 @@ class VInfoR(Learned):
                 optimiser.zero_grad()
                 scorer.sample_nodes(game, seed, step)[1].sum().backward()
                 optimiser.step()
-        penalty = (
-            Bottleneck(self.beta, self.pi) if self.gib else Sparsity(self.size_weight, self.entropy_weight)
-        )
+        penalty = Bottleneck(self.beta, self.pi) if self.gib else Sparsity(self.size_weight, self.entropy_weight)
         views = batches.views(as_mixup(self.mixup), self.steps)
         train(scorer, views, Concrete(self.tau, self.tau, self.steps), penalty, self.lr, seed)
 

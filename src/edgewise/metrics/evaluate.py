@@ -19,9 +19,7 @@ _DRAWS = 5
 Found = Sequence[Explanation]
 
 
-def evaluate(
-    model: nn.Module, graphs: Any, found: Found | Mapping[str, Found], *, seed: int = 0
-) -> pd.DataFrame:
+def evaluate(model: nn.Module, graphs: Any, found: Found | Mapping[str, Found], *, seed: int = 0) -> pd.DataFrame:
     """Measure explanations against the model, and against ground truth where graphs have `edge_truth`.
 
     Args:
@@ -59,12 +57,8 @@ def evaluate(
 
 
 def _by_name(found: Any) -> dict[str, Found]:
-    lists = (
-        found if isinstance(found, Mapping) else {None: [found] if isinstance(found, Explanation) else found}
-    )
-    if not lists or not all(
-        len(part) and all(isinstance(e, Explanation) for e in part) for part in lists.values()
-    ):
+    lists = found if isinstance(found, Mapping) else {None: [found] if isinstance(found, Explanation) else found}
+    if not lists or not all(len(part) and all(isinstance(e, Explanation) for e in part) for part in lists.values()):
         raise InputError("evaluate takes the list that explain returned, or a dictionary of such lists.")
     first = next(iter(lists.values()))
     for part in lists.values():
@@ -99,9 +93,7 @@ def _place(found: Found, graphs: Graphs, problem: Problem, ids: list[int]) -> tu
             lowest = torch.full((len(columns),), torch.finfo().min)
             scores.append(lowest.masked_scatter(known, one.edge_scores[torch.isin(one.edge_ids, columns)]))
         chosen.append(torch.isin(columns, one.subgraph))
-    return torch.cat(scores).to(graphs.device)[graphs.leader], torch.cat(chosen).to(graphs.device)[
-        graphs.leader
-    ]
+    return torch.cat(scores).to(graphs.device)[graphs.leader], torch.cat(chosen).to(graphs.device)[graphs.leader]
 
 
 def _random(game: Game, chosen: Tensor, seed: int, draw: int) -> tuple[Tensor, Tensor]:

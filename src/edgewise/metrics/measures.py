@@ -21,9 +21,7 @@ def edge_flags(problem: Problem, ids: list[int], game: Game, name: str) -> Tenso
         for kind, count in stores.edge_counts.items():
             flags = torch.as_tensor(stores.edges[kind].get(name, torch.zeros(count))).flatten()
             if len(flags) != count:
-                raise InputError(
-                    f"graph {index}: {name} has {len(flags)} entries, but there are {count} edges."
-                )
+                raise InputError(f"graph {index}: {name} has {len(flags)} entries, but there are {count} edges.")
             parts.append(flags.to(graphs.device, torch.bool))
     columns = torch.cat(parts) if per_graph else torch.cat(parts)[graphs.edge_ids]
     return graphs.per_player(columns.float()) > 0

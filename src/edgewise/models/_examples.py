@@ -99,9 +99,7 @@ class _Union:
     def select(self, ids: Tensor) -> "_Union":
         nodes, edges = _rows(self.node_counts, ids), _rows(self.edge_counts, ids)
         edge_attr = None if self.edge_attr is None else self.edge_attr[edges]
-        return _Union(
-            self.x[nodes], self.edge_index[:, edges], edge_attr, self.node_counts[ids], self.edge_counts[ids]
-        )
+        return _Union(self.x[nodes], self.edge_index[:, edges], edge_attr, self.node_counts[ids], self.edge_counts[ids])
 
     def run(self, model: nn.Module, rows: int) -> Tensor:
         """The model's output, which must have `rows` rows. `forward` gets the optional inputs it names."""

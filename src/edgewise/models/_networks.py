@@ -37,9 +37,7 @@ class GIN(nn.Module):
             self.embed_nodes = nn.Linear(features, hidden)
             self.embed_edges = nn.Linear(edge_features, hidden) if edge_features else None
             self.convs = nn.ModuleList(conv(_mlp(hidden, 2 * hidden, hidden)) for _ in range(layers))
-            self.norms = nn.ModuleList(
-                gnn.BatchNorm(hidden, allow_single_element=True) for _ in range(layers)
-            )
+            self.norms = nn.ModuleList(gnn.BatchNorm(hidden, allow_single_element=True) for _ in range(layers))
             self.head = _mlp(hidden, hidden, outputs)
 
     def forward(
@@ -57,9 +55,7 @@ class GIN(nn.Module):
 class LEConvNet(nn.Module):
     """V-InfoR's BA-3Motifs model: LEConv layers, mean pooling and an MLP. It ignores `edge_attr`."""
 
-    def __init__(
-        self, features: int, outputs: int, *, hidden: int = 64, layers: int = 2, seed: int = 0
-    ) -> None:
+    def __init__(self, features: int, outputs: int, *, hidden: int = 64, layers: int = 2, seed: int = 0) -> None:
         super().__init__()
         with seeded(seed):
             self.embed_nodes = nn.Linear(features, hidden)
@@ -98,9 +94,7 @@ class GCN(nn.Module):
             raise unknown("level", level, readouts)
         self.level = level
         with seeded(seed):
-            self.convs = nn.ModuleList(
-                gnn.GCNConv(*pair) for pair in pairwise([features, *[hidden] * layers])
-            )
+            self.convs = nn.ModuleList(gnn.GCNConv(*pair) for pair in pairwise([features, *[hidden] * layers]))
             self.head = nn.Linear(readouts[level] * hidden, outputs)
 
     def forward(

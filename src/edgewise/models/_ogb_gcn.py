@@ -38,9 +38,7 @@ class OGBGCN(nn.Module):
             self.embed_nodes = _embedding(features, hidden)
             self.count_neighbours = gnn.SimpleConv(aggr="sum")
             self.convs = nn.ModuleList(_EdgeGCNConv(edge_features, hidden) for _ in range(layers))
-            self.norms = nn.ModuleList(
-                gnn.BatchNorm(hidden, allow_single_element=True) for _ in range(layers)
-            )
+            self.norms = nn.ModuleList(gnn.BatchNorm(hidden, allow_single_element=True) for _ in range(layers))
             self.dropout = nn.Dropout(dropout)
             self.head = nn.Linear(hidden, outputs)
 
@@ -101,6 +99,4 @@ class _ColumnEmbedding(nn.Module):
 
 
 def _embedding(features: int | Sequence[int], hidden: int) -> nn.Module:
-    return (
-        _ColumnEmbedding(features, hidden) if isinstance(features, Sequence) else nn.Linear(features, hidden)
-    )
+    return _ColumnEmbedding(features, hidden) if isinstance(features, Sequence) else nn.Linear(features, hidden)

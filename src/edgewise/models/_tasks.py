@@ -80,9 +80,7 @@ def find_task(name: str | None, labels: Tensor, width: int) -> Task:
         raise unknown("task", name, TASKS)
     if name == "multiclass":
         if columns != 1 or not torch.isin(labels.float(), torch.arange(width, device=labels.device)).all():
-            raise InputError(
-                f"The model has {width} output(s), so each y must be one class from 0 to {width - 1}."
-            )
+            raise InputError(f"The model has {width} output(s), so each y must be one class from 0 to {width - 1}.")
     elif columns != width:
         raise ModelError(f"The model has {width} output(s), but y has {columns} column(s).")
     elif name != "regression" and not yes_or_no:

@@ -71,9 +71,7 @@ def train(
                     schedule.step()
                     bar.advance(row)
                 if not loss.isfinite():
-                    raise ModelError(
-                        f"The loss became {loss.item()} in epoch {epoch}. Try a lower lr than {lr}."
-                    )
+                    raise ModelError(f"The loss became {loss.item()} in epoch {epoch}. Try a lower lr than {lr}.")
                 status = f"loss {loss.item():.3f}"
                 if held_out is not None:
                     value, rank = _validate(model, held_out, kind, batch_size)
@@ -88,9 +86,7 @@ def train(
     return model
 
 
-def score(
-    model: nn.Module, graphs: Data | Sequence[Data], *, task: str | None = None, batch_size: int = 256
-) -> float:
+def score(model: nn.Module, graphs: Data | Sequence[Data], *, task: str | None = None, batch_size: int = 256) -> float:
     """Accuracy (multiclass), ROC AUC (binary; the mean for multilabel) or RMSE (regression).
 
     One graph with node labels is scored on its `test_mask`, or on all nodes if it has none.
@@ -102,9 +98,7 @@ def score(
     return find_task(task, tested.labels, outputs.size(1)).metric(outputs, tested.labels)
 
 
-def _validate(
-    model: nn.Module, held_out: Examples, task: Task, batch_size: int
-) -> tuple[float, tuple[float, float]]:
+def _validate(model: nn.Module, held_out: Examples, task: Task, batch_size: int) -> tuple[float, tuple[float, float]]:
     """The score, and a key that ranks epochs by it. The loss decides where scores are tied or undefined."""
     outputs = _predict(model, held_out, None, batch_size)
     value = task.metric(outputs, held_out.labels)

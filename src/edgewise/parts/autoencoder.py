@@ -79,9 +79,7 @@ class VariationalScorer(Scorer):
         divergence = ((mean.square() + (2 * log_std).exp() - 1) / 2 - log_std).sum(1)
         # Both terms are per node pair, as in Kipf and Welling's variational graph auto-encoder.
         per_pair = segments.total(divergence, graphs.batch, len(graphs)) / graphs.node_counts.square()
-        return z, self._reconstruction(
-            z, graphs, graphs.player_noise(seed).child("non-edge", step)
-        ) + per_pair
+        return z, self._reconstruction(z, graphs, graphs.player_noise(seed).child("non-edge", step)) + per_pair
 
     def _reconstruction(self, z: Tensor, graphs: Graphs, noise: Noise) -> Tensor:
         """The inner-product decoder's loss on the edges, and on as many random non-edges of the same graph."""

@@ -41,9 +41,7 @@ def train(scorer: Scorer, views: Iterable[View], gate: Gate, penalty: Penalty, l
         else:
             fit = _through_deletion(view, logits, noise, step)
         loss = (fit + penalty(logits, game.graphs) + own_loss).sum()
-        for parameter, gradient in zip(
-            parameters, torch.autograd.grad(loss, parameters, materialize_grads=True)
-        ):
+        for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters, materialize_grads=True)):
             parameter.grad = gradient.contiguous().nan_to_num(0.0, 0.0, 0.0)  # as from sqrt at 0 in the model
         optimiser.step()
 

@@ -84,9 +84,7 @@ def checked_seed(seed: object) -> int:
     return int(seed)
 
 
-def with_fallback(
-    method: Method, problem: Problem, work: Callable[[], Result], others: Iterable[str] = ()
-) -> Result:
+def with_fallback(method: Method, problem: Problem, work: Callable[[], Result], others: Iterable[str] = ()) -> Result:
     """Do a method's work on soft masks if they are right; else through deletion, or refuse."""
     try:
         if method.needs_masks() and (obstacle := problem.probe_masks()):

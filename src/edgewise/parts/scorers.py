@@ -97,9 +97,7 @@ class EdgeMLP(nn.Module):
         count, (sources, targets) = len(graphs.nodes), graphs.lookups
         at_source = self.source(nodes, count)
         if self.root is not None:
-            at_source = at_source + self.root(nodes, count)[graphs.roots].mean(1).index_select(
-                0, graphs.batch
-            )
+            at_source = at_source + self.root(nodes, count)[graphs.roots].mean(1).index_select(0, graphs.batch)
         hidden = fetch(at_source, sources) + fetch(self.target(nodes, count), targets)
         if self.edge is not None:
             hidden = hidden + self.edge(edges, len(graphs.edges))
@@ -109,9 +107,7 @@ class EdgeMLP(nn.Module):
 class EmbeddingScorer(Scorer):
     """An edge MLP on the model's own node embeddings."""
 
-    def __init__(
-        self, slots: dict[str, list[Slot]], rooted: bool, hidden: int, generator: torch.Generator
-    ) -> None:
+    def __init__(self, slots: dict[str, list[Slot]], rooted: bool, hidden: int, generator: torch.Generator) -> None:
         super().__init__()
         self.mlp = EdgeMLP(slots["nodes"], slots["edges"], rooted, hidden, generator)
 

@@ -76,9 +76,7 @@ class Mixup:
         partner = (torch.arange(len(game), device=game.graphs.device) + shift) % len(game)
         if self.overlay:
             return _Mixed(game, partner, overlaid(game.graphs, partner), self.dropout, noise)
-        return _Mixed(
-            game, partner, side_by_side(game.graphs, partner, self.cross_edges, noise), self.dropout, noise
-        )
+        return _Mixed(game, partner, side_by_side(game.graphs, partner, self.cross_edges, noise), self.dropout, noise)
 
 
 def as_mixup(value: object) -> Mixup | None:

@@ -1,0 +1,5 @@
+"""Drawings of explanations."""
+
+from edgewise.pictures.molecules import draw_molecules
+
+__all__ = ["draw_molecules"]
