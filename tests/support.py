@@ -1,8 +1,11 @@
 """Models and graphs that several test files use."""
 
+from dataclasses import replace
 from functools import cache
 
-from edgewise import datasets, models
+import torch
+
+from edgewise import METHODS, datasets, models
 
 
 @cache
@@ -11,3 +14,17 @@ def planted():
     train, test = datasets.split(datasets.nci(count=400), (0.75, 0.25))
     model = models.train(models.GIN(13, 2, 5, hidden=32), train, epochs=20, lr=0.01, progress=False)
     return model, train, sorted((graph for graph in test if graph.y == 1), key=lambda graph: graph.num_nodes)[:24]
+
+
+def quick(name):
+    """The named method with few steps or samples, for tests of what must hold at any setting."""
+    method = METHODS[name]()
+    limits = {"steps": 6, "warmup": 2, "samples": 12, "rollouts": 2}
+    return replace(method, **{k: min(v, getattr(method, k)) for k, v in limits.items() if hasattr(method, k)})
+
+
+def same_results(ones, others, atol=0.0):
+    return all(
+        torch.allclose(a.edge_scores, b.edge_scores, rtol=0, atol=atol) and (atol or a.subgraph.equal(b.subgraph))
+        for a, b in zip(ones, others, strict=True)
+    )

@@ -36,8 +36,10 @@ def run(folder: Path, seed: int) -> None:
         console.print(_table(name, evaluate(model, graphs, found, seed=seed)))
         drawn[name] = [found[methods[0].name][i] for i in smallest]
     console.print(
-        "P_S: the chosen bonds alone give the same prediction. P_N: without them it changes.\n"
-        "F_NS: the harmonic mean of the two. AUC: how well the scores find the nitro group.\n"
+        "P_S   how often the chosen bonds alone give the same prediction\n"
+        "P_N   how often the prediction changes without them\n"
+        "F_NS  the harmonic mean of the two\n"
+        "AUC   how well the scores find the nitro group\n"
     )
     picture = folder / "explanations.png"
     draw_molecules(drawn, ["no nitro group", "nitro group"]).savefig(picture, dpi=130)

@@ -26,12 +26,21 @@ def first_difference(model: nn.Module, deleted: Callable[[], object], masked: Ca
     scripts = [name for name, layer in layers.items() if isinstance(layer, torch.jit.ScriptModule)]
     if scripts:
         return f"{_describe(scripts[0], layers)}, which is TorchScript"
+    resized = ""  # a pooling layer that keeps other nodes, or merely a layer with a row of output per edge
     for one, other in zip(_visits(layers, deleted), _visits(layers, masked)):
         if other.outputs is None or one.outputs is None or one.name != other.name:
             return _describe(other.name, layers)
-        if not _differ(one.inputs, other.inputs) and _differ(one.outputs, other.outputs):
-            return _describe(one.name, layers)
-    return _describe("", layers)
+        if _differ(one.inputs, other.inputs):
+            continue
+        if _differ(one.outputs, other.outputs):
+            return _describe(one.name or resized, layers)
+        if _first_shape(one.inputs) == _first_shape(other.inputs) and not resized:
+            resized = one.name if _first_shape(one.outputs) != _first_shape(other.outputs) else ""
+    return _describe(resized, layers)
+
+
+def _first_shape(tensors: list[Tensor]) -> list[torch.Size]:
+    return [tensor.shape for tensor in tensors[:1]]
 
 
 def _visits(layers: dict[str, nn.Module], run: Callable[[], object]) -> list[_Visit]:

@@ -1,0 +1,111 @@
+"""A mask of zeros and ones must give what real deletion gives."""
+
+import pytest
+import torch
+from torch_geometric import nn as gnn
+
+import edgewise as ew
+from edgewise.conformance import ZOO, networks
+from edgewise.core import Problem, Question
+from edgewise.graph import sums
+from edgewise.masking import record
+
+NEEDS_DELETION = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
+
+
+def game_of(model, graphs, nodes=None, links=None, **question):
+    problem = Problem(model, graphs, Question(**question), nodes, links)
+    return problem, next(problem.games())[1]
+
+
+def coin(game, share, seed=0):
+    return torch.rand(game.players, generator=torch.Generator().manual_seed(seed)) < share
+
+
+@pytest.mark.parametrize("bags", [False, True], ids=["indexing", "bags"])
+@pytest.mark.parametrize("name", sorted(ZOO.keys() - NEEDS_DELETION))
+def test_a_binary_mask_equals_deletion(name, bags, monkeypatch):
+    monkeypatch.setattr(sums, "SMALLEST", 0 if bags else 2**60)
+    problem, game = game_of(*ZOO[name].build(), **ZOO[name].options)
+    assert problem.probe_masks() is None
+    for _ in ("as written", "replayed"):
+        for share in (0.0, 0.3, 0.7, 1.0):
+            keep = coin(game, share)
+            torch.testing.assert_close(game(keep.float()), game(keep), atol=1e-5, rtol=1e-5)
+        game.rehearse()
+
+
+@pytest.mark.parametrize("name", sorted(NEEDS_DELETION))
+def test_the_probe_names_a_layer_that_masks_cannot_follow(name):
+    problem, _ = game_of(*ZOO[name].build())
+    assert any(word in problem.probe_masks() for word in ("SAGEConv", "MFConv", "Opaque", "EdgePooling", "TorchScript"))
+
+
+@pytest.mark.parametrize("name", ["GCNConv", "SAGEConv, mean", "GATv2Conv", "GINEConv", "ChebConv", "RGCNConv"])
+@pytest.mark.parametrize("replayed", [False, True])
+def test_mask_gradients_match_finite_differences(name, replayed, monkeypatch):
+    monkeypatch.setattr(sums, "SMALLEST", 0)
+    model, graphs = ZOO[name].build()
+    _, game = game_of(model.double(), graphs[:2])
+    mask = (0.15 + 0.7 * torch.rand(game.players, generator=torch.Generator().manual_seed(1))).double()
+    soft = record(game, mask) if replayed else game
+    assert torch.autograd.gradcheck(soft, mask.requires_grad_(), fast_mode=True)
+
+
+@pytest.mark.parametrize("name", ["SAGEConv, mean", "SAGEConv, max", "GATConv, no self-loops"])
+def test_a_faint_mask_acts_like_no_edges_and_not_like_all(name):
+    _, game = game_of(*ZOO[name].build())
+    faint, none = game(torch.full((game.players,), 1e-3)), game(coin(game, 0))
+    assert (faint - none).abs().max() < 0.05 * (game.whole - none).abs().max()
+
+
+def test_saturated_attention_survives_the_deletion_of_its_peak():
+    model, graphs = ZOO["GATConv, no self-loops"].build()
+    with torch.no_grad():
+        for layer in model.layers:
+            layer.att_src *= 500
+    _, game = game_of(model, graphs)
+    keep = coin(game, 0.5)
+    torch.testing.assert_close(game(keep.float()), game(keep), atol=1e-4, rtol=0)
+
+
+def test_a_replay_is_refused_when_control_flow_depends_on_the_mask():
+    assert record(lambda mask: mask * 2 if mask.sum() > 1 else mask, torch.ones(3)) is None
+    assert record(lambda mask: mask[mask > 0.5].sum(), torch.ones(3)) is None
+    replay = record(lambda mask: (mask * torch.arange(3).exp()).relu() + 1, torch.ones(3))
+    assert torch.allclose(replay(torch.tensor([1.0, -1.0, 2.0])), torch.tensor([2, 1, 2 * 2.718282**2 + 1]))
+
+
+@pytest.fixture
+def opaque():
+    yield ZOO["own layer through NumPy"].build()
+    ew.register_mask_rule(networks.Opaque, None)
+
+
+def test_a_registered_rule_opens_a_layer_to_gradient_methods(opaque):
+    with pytest.raises(ew.UnsupportedError, match=r"layers\.0.*Opaque.*'vinfor'.*register_mask_rule"):
+        ew.explain(*opaque, method="gnnexplainer")
+
+    def rule(layer, mask_of, x, edge_index):
+        return x.index_add(0, edge_index[1], x[edge_index[0]] * mask_of(edge_index)[:, None])
+
+    ew.register_mask_rule(networks.Opaque, rule)
+    assert ew.explain(*opaque, method=ew.GNNExplainer(steps=3))[0].path == "masks"
+
+
+def test_a_wrong_rule_is_caught(opaque):
+    ew.register_mask_rule(networks.Opaque, lambda layer, mask_of, x, edge_index: layer(x, edge_index))
+    with pytest.raises(ew.UnsupportedError, match="Opaque"):
+        ew.explain(*opaque, method="gnnexplainer")
+
+
+@pytest.mark.parametrize("make", [gnn.GCN, gnn.GraphSAGE, gnn.GAT])
+def test_messages_in_blocks_give_the_same_outputs(make, monkeypatch):
+    from edgewise.masking import blocks
+
+    monkeypatch.setattr(blocks, "_BLOCK", 16)
+    _, (graph,) = ZOO["GCN"].build()
+    model = make(6, 8, 2, 3).eval()
+    with blocks.pass_messages_in_blocks(model):
+        found = model(graph.x, graph.edge_index)
+    torch.testing.assert_close(found, model(graph.x, graph.edge_index))
