@@ -1,101 +1,124 @@
 """`evaluate`: one row of metrics per method, and a random baseline."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-from edgewise.core import Explanation, Game, Problem
+from edgewise.core import Explanation
 from edgewise.core.problem import own_torch_state
-from edgewise.errors import InputError
-from edgewise.graph import Graphs
-from edgewise.metrics.measures import Tally, edge_flags
+from edgewise.errors import InputError, unknown
+from edgewise.metrics.fidelity import Fidelity, RobustFidelity
+from edgewise.metrics.inputs import Results, by_name, check_corrupted, clean_graphs, matching, warn_if_other_outputs
+from edgewise.metrics.metric import Metric, Values
+from edgewise.metrics.robustness import Robustness
+from edgewise.metrics.runs import DRAWS, Found, Run, Subject
+from edgewise.metrics.shift import DistributionShift
+from edgewise.metrics.stability import Stability
+from edgewise.metrics.truth import GroundTruth
 from edgewise.parts.method import checked_seed
 
-_DRAWS = 5
-Found = Sequence[Explanation]
+_OPTIONAL = {"robust-fidelity": RobustFidelity, "shift": DistributionShift}
 
 
-def evaluate(model: nn.Module, graphs: Any, found: Found | Mapping[str, Found], *, seed: int = 0) -> pd.DataFrame:
+def evaluate(
+    model: nn.Module,
+    graphs: Any,
+    found: Results,
+    *,
+    metrics: str | Metric | Iterable[str | Metric] = (),
+    clean: Results | None = None,
+    repeats: Sequence[Results] = (),
+    seed: int = 0,
+) -> pd.DataFrame:
     """Measure explanations against the model, and against ground truth where graphs have `edge_truth`.
 
     Args:
         model: The model that was explained.
         graphs: The graphs that were explained, in the same order.
         found: What `explain` returned, or several such lists by name. They must answer the same question.
-        seed: For the baseline, which is the mean of five random rankings cut to the same subgraph sizes.
+        metrics: Costlier metrics to add: "robust-fidelity", "shift", or configured objects.
+        clean: Like `found`, for the graphs before `corrupt`. Adds the robustness columns.
+        repeats: Further runs like `found`, with other seeds. Adds the stability columns.
+        seed: For the baseline, which is the mean of five random rankings cut to the same subgraph sizes, and
+            for metrics that sample.
 
     Returns:
         A row per method and a row "random". Methods whose subgraphs differ in size get a baseline each.
+        `attrs["better"]` maps each column to "higher", "lower" or None.
     """
-    groups, seed = _by_name(found), checked_seed(seed)
-    first = next(iter(groups.values()))
-    level, places = first[0].level, [one.index for one in first]
-    asked = {} if level.name == "graph" else {f"{level.name}s": (level.kind, places)}
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    baselines: dict[str, list[Tally]] = defaultdict(lambda: [Tally() for _ in range(_DRAWS)])
-    twins = {name: next(k for k in groups if _sizes(groups[k]) == _sizes(groups[name])) for name in groups}
+    groups, seed = by_name(found), checked_seed(seed)
+    if not isinstance(repeats, list | tuple) or any(isinstance(run, Explanation) for run in repeats):
+        raise InputError("repeats must be a list of further runs, such as [explain(model, graphs, seed=1)].")
+    before = None if clean is None else matching(groups, clean, "clean")
+    again = [matching(groups, run, "Each entry of repeats") for run in repeats]
+    chosen = [Fidelity(), GroundTruth(), *[Robustness()] * bool(before), *[Stability()] * bool(again)]
+    chosen += map(_resolve, metrics if isinstance(metrics, Iterable) and not isinstance(metrics, str) else [metrics])
+    better = _columns(chosen)
     with own_torch_state():
-        problem = Problem(model, graphs, first[0].question, asked.get("nodes"), asked.get("links"))
-        if len(problem) != len(first):
-            raise InputError(f"There are {len(problem)} graphs but {len(first)} explanations.")
-        for ids, game in problem.games():
-            truth = edge_flags(problem, ids, game, "edge_truth")
-            for name, explanations in groups.items():
-                scores, chosen = _place([explanations[i] for i in ids], game.graphs, problem, ids)
-                tallies[name].add(game, scores, chosen, truth)
-                for draw, tally in enumerate(baselines[name] if twins[name] == name else []):
-                    tally.add(game, *_random(game, chosen, seed, draw), truth)
-    rows = {"random (given)" if name == "random" else name: tally.row() for name, tally in tallies.items()}
-    for name, draws in baselines.items():
-        label = "random" if len(baselines) == 1 else f"random (sizes of {name})"
-        rows[label] = pd.DataFrame(tally.row() for tally in draws).mean().to_dict()
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("method")
+        first = next(iter(groups.values()))
+        subject = Subject(model, graphs, first)
+        runs = _runs(subject, groups, again, seed)
+        if before:
+            originals = next(iter(before.values()))
+            original = Subject(model, clean_graphs(originals), originals)
+            check_corrupted(subject.problem, original.problem)
+            runs = {name: replace(run, clean=Run.of(original, before[name], seed)) for name, run in runs.items()}
+        rows = {"random (given)" if name == "random" else name: [run] for name, run in runs.items()} | _baselines(runs)
+        figures = _measure(subject, first, [run for row in rows.values() for run in row], chosen)
+    means = {name: pd.DataFrame(figures[run] for run in row).mean() for name, row in rows.items()}
+    table = pd.DataFrame.from_dict(means, orient="index").rename_axis("method")
+    table = table[[name for name in better if name in table]]
+    table.attrs["better"] = {name: better[name] for name in table.columns}
+    return table
 
 
-def _by_name(found: Any) -> dict[str, Found]:
-    lists = found if isinstance(found, Mapping) else {None: [found] if isinstance(found, Explanation) else found}
-    if not lists or not all(len(part) and all(isinstance(e, Explanation) for e in part) for part in lists.values()):
-        raise InputError("evaluate takes the list that explain returned, or a dictionary of such lists.")
-    first = next(iter(lists.values()))
-    for part in lists.values():
-        same_places = len(part) == len(first) and all(
-            a.level.name == "graph" or a.index == b.index for a, b in zip(part, first)
-        )
-        if not same_places or any((e.level, e.question) != (first[0].level, first[0].question) for e in part):
-            raise InputError(
-                "The explanations must be of the same graphs, nodes or links, with the same task, target and "
-                "drop_isolated. Evaluate the others in a call of their own."
-            )
-    return {part[0].method if name is None else str(name): part for name, part in lists.items()}
+def _resolve(metric: object) -> Metric:
+    if isinstance(metric, Metric):
+        return metric
+    if (name := str(metric).strip().lower()) not in _OPTIONAL:
+        raise unknown("metric", metric, _OPTIONAL)
+    return _OPTIONAL[name]()
 
 
-def _sizes(found: Found) -> list[int]:
-    return [len(one.subgraph) for one in found]
+def _columns(metrics: list[Metric]) -> dict[str, str | None]:
+    names = [name for metric in metrics for name in metric.better]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two of the metrics have a column {twice[0]!r}. Evaluate one in a call of its own.")
+    return {name: way for metric in metrics for name, way in metric.better.items()}
 
 
-def _place(found: Found, graphs: Graphs, problem: Problem, ids: list[int]) -> tuple[Tensor, Tensor]:
-    """The explanations' scores and subgraphs, per player of the union. Unscored edges rank last."""
-    scores, chosen = [], []
-    for one, columns, index in zip(found, graphs.edge_ids.cpu().split(graphs.edge_counts.tolist()), ids):
-        if torch.equal(one.edge_ids, columns):
-            scores.append(one.edge_scores)
-        elif one.level.name == "graph":
-            raise InputError(
-                f"{problem.name(index)} has {len(columns)} edges, but its explanation has {len(one.edge_ids)}. "
-                "Pass the graphs that were explained, in the same order."
-            )
-        else:
-            known = torch.isin(columns, one.edge_ids)
-            lowest = torch.full((len(columns),), torch.finfo().min)
-            scores.append(lowest.masked_scatter(known, one.edge_scores[torch.isin(one.edge_ids, columns)]))
-        chosen.append(torch.isin(columns, one.subgraph))
-    return torch.cat(scores).to(graphs.device)[graphs.leader], torch.cat(chosen).to(graphs.device)[graphs.leader]
+def _runs(subject: Subject, groups: dict[str, Found], again: list[dict[str, Found]], seed: int) -> dict[str, Run]:
+    return {
+        name: replace(Run.of(subject, part, seed), repeats=tuple(Run.of(subject, run[name], seed) for run in again))
+        for name, part in groups.items()
+    }
 
 
-def _random(game: Game, chosen: Tensor, seed: int, draw: int) -> tuple[Tensor, Tensor]:
-    scores = game.graphs.player_noise(seed).uniform("baseline", draw)
-    return scores, game.graphs.top(scores, game.graphs.total(chosen.long()), seed)
+def _baselines(runs: dict[str, Run]) -> dict[str, list[Run]]:
+    sizes = [run.sizes() for run in runs.values()]
+    distinct = [name for place, name in enumerate(runs) if sizes.index(sizes[place]) == place]
+    labels = {name: "random" if len(distinct) == 1 else f"random (sizes of {name})" for name in distinct}
+    return {label: [runs[name].baseline(draw) for draw in range(DRAWS)] for name, label in labels.items()}
+
+
+def _measure(subject: Subject, found: Found, runs: list[Run], metrics: list[Metric]) -> dict[Run, dict[str, float]]:
+    """Each run's figures. Only one chunk of instances is held at a time."""
+    parts: dict[Run, list[list[Values]]] = {run: [[] for _ in metrics] for run in runs}
+    outputs = []
+    for ids, game in subject.problem.games():
+        outputs.append(game.aim.value(game.whole).cpu())
+        for run in runs:
+            answer = run.on(tuple(ids), game)
+            for metric, chunks in zip(metrics, parts[run]):
+                chunks.append({name: values.cpu() for name, values in metric.measure(answer).items()})
+    warn_if_other_outputs(subject.problem, found, torch.cat(outputs))
+    figures: dict[Run, dict[str, float]] = {run: {} for run in runs}
+    for run in runs:
+        for metric, chunks in zip(metrics, parts[run]):
+            summary = metric.summarise({name: torch.cat([chunk[name] for chunk in chunks]) for name in chunks[0]})
+            figures[run] |= {name: summary[name] for name in metric.better if name in summary}
+    return figures
