@@ -10,19 +10,28 @@ from edgewise.graph import AnyData
 from edgewise.graph.schema import EDGE, NODE, read
 
 
-def as_mask(ids: Tensor, scores: Tensor, size: int) -> Tensor:
+def highest(ids: Tensor, scores: Tensor, size: int) -> Tensor:
+    """Each item's highest score, and NaN where it has none."""
+    return scores.new_full((size,), torch.nan).scatter_reduce(0, ids, scores, "amax", include_self=False)
+
+
+def as_mask(ids: Tensor, scores: Tensor, size: int, like: Tensor | None = None) -> Tensor:
     """One weight from 0 to 1 per item, in the order of the scores, and 0 where there is no score.
 
-    PyG multiplies by masks, so scores outside that range are rescaled.
+    PyG multiplies by masks, so scores outside that range are rescaled. Nodes take the scale of their edges'
+    scores, `like`, as PyG drops the edges of a node whose weight is 0.
     """
-    low, high = (min(float(scores.min()), 0), max(float(scores.max()), 1)) if len(scores) else (0, 1)
-    return torch.zeros(size).scatter_reduce(0, ids, (scores - low) / (high - low), "amax")
+    span = torch.cat([scores, scores.new_tensor([0, 1]), *([] if like is None else [like])])
+    low, high = span.aminmax()
+    return highest(ids, (scores - low) / (high - low), size).nan_to_num()
 
 
 def pyg_explanation(graph: AnyData, nodes: dict[str, Tensor], edges: dict[str, Tensor]) -> Any:
     """A PyG explanation of `graph` with these attributes, each given for all types in one tensor."""
     stores = read(graph, "graph")
     result = explain.Explanation() if NODE in stores.nodes else explain.HeteroExplanation()
+    owned = (value for store in graph.stores for value in store.values() if isinstance(value, Tensor))
+    device = next(owned, torch.empty(0)).device
     groups: list[tuple[Any, ...]] = [
         (nodes, stores.node_counts, stores.nodes),
         (edges, stores.edge_counts, stores.edges),
@@ -30,8 +39,7 @@ def pyg_explanation(graph: AnyData, nodes: dict[str, Tensor], edges: dict[str, T
     for extra, counts, given in groups:
         for place, kind in enumerate(counts):
             store = result if kind in (NODE, EDGE) else result[kind]
-            own = {name: values.split([*counts.values()])[place] for name, values in extra.items()}
-            device = next(iter(stores.edges.values()))["edge_index"].device
+            # The graph's own masks, such as train_mask, would pass for explanations.
             store.update({k: v for k, v in given[kind].items() if not k.startswith("_") and not k.endswith("_mask")})
-            store.update({name: values.to(device) for name, values in own.items()})
+            store.update({name: values.split([*counts.values()])[place].to(device) for name, values in extra.items()})
     return result

@@ -20,11 +20,16 @@ class Part:
 
 
 def split_by(graph: AnyData) -> list[Part]:
-    """One part per value of `batch`, or the graph itself if it has no such vector."""
+    """One part per value of `batch`, or the graph itself if it has no such vector.
+
+    A graph-level attribute with a row per part is shared out among them.
+    """
     whole, stores = GraphList(graph).take([0]), read(graph, "graph 0").nodes.values()
     if not all(isinstance(store.get("batch"), Tensor) for store in stores):
         return [Part(graph, whole.node_ids, whole.edge_ids)]
-    owner = torch.cat([store["batch"].cpu() for store in stores])
+    owner = torch.cat([store["batch"].cpu().flatten() for store in stores])
+    if len(owner) != len(whole.nodes):
+        raise InputError(f"batch has {len(owner)} entries, but there are {len(whole.nodes)} nodes.")
     if (owner[whole.edge_index[0]] != owner[whole.edge_index[1]]).any():
         raise InputError("An edge joins two graphs of the batch.")
     count = int(owner.max()) + 1
@@ -32,10 +37,14 @@ def split_by(graph: AnyData) -> list[Part]:
         keys.argsort(stable=True).split(keys.bincount(minlength=count).tolist())
         for keys in (owner, owner[whole.edge_index[0]])
     ]
-    parts = []
+    parts: list[Part] = []
     for nodes, edges in zip(*members):
         part = whole.with_edges(edges)
         index = torch.searchsorted(nodes, part.edge_index)
         part = replace(part, nodes=whole.nodes[nodes], batch=whole.batch[nodes], edge_index=index, sources=(None,))
-        parts.append(Part(unpack(part, batched=False), nodes, edges))
+        single = unpack(part, batched=False)
+        for key, blank in whole.schema.graph_columns.items():
+            if blank.shape[1:2] == (count,):
+                single[key] = single[key][len(parts), None]
+        parts.append(Part(single, nodes, edges))
     return parts
