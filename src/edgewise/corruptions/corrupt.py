@@ -1,8 +1,9 @@
 """`corrupt`: the one wrapper that sets budgets, runs a corruption, and records what it did."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -14,13 +15,13 @@ from edgewise.core.problem import CPU_CHUNK, own_torch_state
 from edgewise.corruptions.edits import write_edits
 from edgewise.corruptions.features import random_donors, write_features
 from edgewise.corruptions.grabnel import Grabnel
+from edgewise.corruptions.judge import graph_problem, record_verdicts
 from edgewise.corruptions.moves import MODES, Moves
 from edgewise.corruptions.random_search import random_search
 from edgewise.corruptions.victim import Victim
-from edgewise.errors import InputError, ModelError, UnsupportedError, unknown
+from edgewise.errors import InputError, UnsupportedError, unknown
 from edgewise.graph import AnyData, GraphList, Graphs
 from edgewise.graph.listing import as_sequence
-from edgewise.graph.pack import pack
 from edgewise.parts import settings
 from edgewise.parts.method import checked_seed
 
@@ -29,7 +30,7 @@ ATTACKS: dict[str, Attack] = {"grabnel": Grabnel(), "random-search": random_sear
 KINDS = ("flip", "features", *ATTACKS)
 MOST_QUERIES = 20_000
 """For one graph, as in the GRABNEL paper."""
-_ATTACKED_AT_ONCE = 256  # each has a covariance matrix
+_AT_ONCE = 256  # graphs; under GRABNEL, each has a covariance matrix
 
 
 def corrupt(
@@ -54,8 +55,9 @@ def corrupt(
         kind: "flip" toggles random node pairs, and "features" gives random nodes another node's features.
             "grabnel", or a configured `Grabnel`, and "random-search" look for edits that change the prediction.
         ratio: The number of toggled pairs, as a share of each graph's edges, an undirected edge counting
-            once; for "features", a share of its nodes. An attack stops as soon as it succeeds.
-        model: A graph-level model. Attacks need one; the other kinds only record its verdict.
+            once; for "features", a share of its nodes. It is rounded to the nearest whole number. An attack stops
+            as soon as it succeeds. A graph with nothing left to change stays as it is, with a warning.
+        model: Attacks need a graph-level model. The other kinds only record its verdict, and ignore a node-level one.
         mode: "flip", "add", "remove", or "rewire", which moves one end of an edge and costs two toggles.
         queries_per_edit: An attack may run the model on a graph this many times per toggle in its budget.
         task, target, returns, tolerance, forward: How to read the model, as in `explain`. `target` picks the
@@ -72,15 +74,35 @@ def corrupt(
     question = Question(task=task, target=target, returns=returns, tolerance=tolerance, forward=forward)
     if not len(graphs := as_sequence(graphs)):
         return []
+    results: list[AnyData] = []
+    stuck: list[int] = []
     with own_torch_state():
-        problem = None if model is None else _problem(model, graphs, question, plan)
-        if problem is None:
-            chunks = GraphList(graphs).chunks(range(len(graphs)), 8 * CPU_CHUNK)
-            return [graph for _, union in chunks for graph in plan.run(union, None)]
-        plan.check_cost(problem.graphs)
-        step = _ATTACKED_AT_ONCE if plan.attack else len(graphs)
-        runs = (range(len(graphs))[first : first + step] for first in range(0, len(graphs), step))
-        return [graph for run in runs for part in problem.games(run) for graph in _judged(plan, problem, *part)]
+        problem = None if model is None else graph_problem(model, graphs, question, plan.attack is not None)
+        if problem is not None:
+            plan.check_cost(problem.graphs)
+        for ids, union, game in _chunks(graphs, problem):
+            found, idle = plan.run(union, game)
+            if problem is not None and game is not None:
+                record_verdicts(problem, ids, game, found)
+            results += found
+            stuck += compress(ids, idle.tolist())
+    if stuck:
+        cause = "no node has another's features to take" if kind == "features" else f"no pair is left to {mode}"
+        warnings.warn(
+            f"{len(stuck)} graph(s) stay as they are, the first being graph {stuck[0]}: {cause}.", stacklevel=2
+        )
+    return results
+
+
+def _chunks(graphs: Sequence[AnyData], problem: Problem | None) -> Iterator[tuple[list[int], Graphs, Game | None]]:
+    """Unions on the CPU with the numbers of their graphs, and with a model, their games on its device."""
+    numbers = range(len(graphs))
+    if problem is None:
+        yield from ((ids, union, None) for ids, union in GraphList(graphs).chunks(numbers, 8 * CPU_CHUNK))
+        return
+    for first in numbers[::_AT_ONCE]:
+        for ids, game in problem.games(numbers[first : first + _AT_ONCE]):
+            yield ids, game.graphs.to(torch.device("cpu")), game
 
 
 @dataclass(frozen=True)
@@ -120,14 +142,14 @@ class Corruption:
                     f"{MOST_QUERIES:,}. Lower ratio or queries_per_edit, or use 'flip'."
                 )
 
-    def run(self, graphs: Graphs, game: Game | None) -> list[AnyData]:
-        """The corrupted graphs of a union on the CPU, which `game` holds on the model's device."""
+    def run(self, graphs: Graphs, game: Game | None) -> tuple[list[AnyData], Tensor]:
+        """The corrupted graphs, and flags on those that have a budget but nothing to spend it on."""
         moves, budget = Moves(graphs, self.mode), self.share(graphs.player_counts)
         made, queries = moves.own[:0], torch.zeros_like(budget)
-        if self.attack and game:
+        if self.attack and game is not None:
             victim = Victim(game, self.mode, budget.to(game.graphs.device), self.queries_per_edit)
             self.attack(victim, self.seed)
-            made, queries = victim.best.cpu(), victim.queries
+            made, queries = victim.best.cpu(), victim.queries.cpu()
         elif self.kind == "flip":
             noise = graphs.noise(self.seed).child("flip")
             made = moves.sample(torch.arange(len(graphs)), moves.affordable(budget), noise)[0]
@@ -137,29 +159,10 @@ class Corruption:
                 store.pop("prediction_changed", None)
                 store.pop("node_changed", None)
             result.queries = count
+        touched = graphs.batch[made[:, 1]]
         if self.kind == "features":
-            write_features(graphs, random_donors(graphs, self.share(graphs.node_counts), self.seed), results)
-        return results
-
-
-def _problem(model: nn.Module, graphs: Any, question: Question, plan: Corruption) -> Problem | None:
-    """None if noise comes with a model that has no one prediction per graph, such as a node classifier."""
-    try:
-        problem = Problem(model, graphs, question)
-    except ModelError as error:
-        if plan.attack:
-            raise ModelError(f"An attack needs one prediction per graph. {error}") from error
-        warnings.warn(f"prediction_changed is left out, as it needs one prediction per graph. {error}", stacklevel=3)
-        return None
-    if question.target is not None and problem.task.name in ("multiclass", "binary"):
-        raise InputError("target picks a column of a multi-label or regression model. Attacks are untargeted.")
-    return problem
-
-
-def _judged(plan: Corruption, problem: Problem, ids: list[int], game: Game) -> list[AnyData]:
-    """The verdict comes from the very graphs that are returned, whatever an attack believes."""
-    results, listed = plan.run(game.graphs.to(torch.device("cpu")), game), problem.graphs
-    union = pack(results, [*map(listed.name, ids)], listed.schema, listed.needed).to(game.graphs.device)
-    for result, changed in zip(results, game.aim.changed(game.predictor(union)).tolist()):
-        result.prediction_changed = changed
-    return results
+            budget = self.share(graphs.node_counts)
+            donors = random_donors(graphs, budget, self.seed)
+            write_features(graphs, donors, results)
+            touched = graphs.batch[donors != torch.arange(len(donors))]
+        return results, (budget >= MODES[self.mode]) & (touched.bincount(minlength=len(graphs)) + queries == 0)

@@ -1,14 +1,15 @@
 """Edits to a union of graphs, and the PyG graphs that result."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from edgewise.graph import AnyData, Graphs
 from edgewise.graph.adding import add_players
-from edgewise.graph.schema import VALUES, read
+from edgewise.graph.schema import NODE, VALUES, Store, read
 from edgewise.graph.unpack import adjacency_matrix
 
 
@@ -46,7 +47,7 @@ def write_edits(graphs: Graphs, edits: Edits) -> Iterator[AnyData]:
                 order = (index[number][1] * len(graphs.nodes) + index[number][0]).argsort()
             device, columns = old["edge_index"].device, rows[number][order] - first
             ends, flags = index[number][:, order].to(device), new[number][order].to(device)
-            values = {k: old[k][columns] for k in (*schema.edge_columns[kind], "edge_truth") if k in old}
+            values = _edge_values(old, schema.edge_columns[kind], columns)
             values |= {"edge_added": flags, "removed_edge_index": lost[number].to(device)}
             if "edge_truth" in values:
                 values["edge_truth"] = values["edge_truth"].masked_fill(flags, 0)
@@ -59,7 +60,21 @@ def write_edits(graphs: Graphs, edits: Edits) -> Iterator[AnyData]:
             for key, value in values.items():
                 store[key] = value
             first += stores.edge_counts[kind]
+        if not schema.heterogeneous and "x" not in result:  # PyG might count the nodes from the edges that are left
+            result.num_nodes = stores.node_counts[NODE]
         yield result
+
+
+def _edge_values(store: Store, known: Collection[str], columns: Tensor) -> dict[str, Any]:
+    """These rows of each edge attribute: the `known` ones, and by their names, lists and those of only some graphs."""
+    count, values = store["edge_index"].size(1), dict[str, Any]()
+    for key, value in store.items():
+        named = key.startswith("edge_") and not key.startswith(("edge_index", "edge_label"))
+        if isinstance(value, Tensor) and (key in known or (named and value.shape[:1] == (count,))):
+            values[key] = value[columns]
+        elif isinstance(value, list) and named and len(value) == count:
+            values[key] = [value[column] for column in columns.tolist()]
+    return values
 
 
 def _by_relation(graphs: Graphs, extra: Tensor) -> Iterator[tuple[list[Tensor], ...]]:

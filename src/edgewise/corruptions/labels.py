@@ -25,30 +25,17 @@ def node_labels(graphs: Graphs) -> Tensor:
     return labels
 
 
-def _neighbours(graphs: Graphs, labels: Tensor) -> Tensor:
-    """A hash of the multiset of labels that each node receives. It is a sum, so an edit updates it at once."""
-    source, target = graphs.edge_index
-    return segments.total(scramble(labels)[source], target, len(labels))
-
-
-def _relabel(labels: Tensor, neighbours: Tensor) -> Tensor:
-    return scramble(3 * labels + neighbours)
-
-
 class WLFeatures:
     """The label counts after one round of relabelling, as differences from those of `graphs`.
 
-    A move relabels only the nodes that it touches, so the cost does not grow with the graph. The round starts
-    from the nodes' features, and again from the labels of each further round up to `depth` on `graphs`.
+    A node's new label hashes its own and a sum of hashes of its senders' labels. A move changes that sum only
+    at the nodes that it touches, so the cost does not grow with the graph. No move changes the counts of round 0.
     """
 
-    def __init__(self, moves: Moves, graphs: Graphs, depth: int) -> None:
-        labels = [node_labels(graphs)]
-        for _ in range(depth - 1):
-            labels.append(_relabel(labels[-1], _neighbours(graphs, labels[-1])))
-        self.moves, self.labels = moves, torch.stack(labels, 1)
-        self.sent, self.received = scramble(self.labels), _neighbours(graphs, self.labels)
-        self.before = _relabel(self.labels, self.received)
+    def __init__(self, moves: Moves, graphs: Graphs) -> None:
+        labels, (source, target) = node_labels(graphs), graphs.edge_index
+        self.moves, self.sent = moves, scramble(labels)
+        self.sums = labels + segments.total(self.sent[source], target, len(labels))
 
     def __call__(self, moves: Tensor) -> tuple[Tensor, Tensor]:
         """For each move, some labels, and how much their counts change. A label may be listed twice."""
@@ -57,10 +44,10 @@ class WLFeatures:
         step = torch.where(copies > 0, -copies, 1)
         steps = torch.stack([step * self.moves.two_way[rows[..., 0]], step], -1).flatten(-2)
         nodes, senders = rows[..., 1:].flatten(-2), rows[..., 1:].flip(-1).flatten(-2)
-        change = steps[..., None] * self.sent[senders]
+        change = steps * self.sent[senders]
         if rows.size(-2) > 1:  # the node that a rewiring turns about is listed twice
             same = nodes[..., None] == nodes[..., None, :]
-            change = (same[..., None] * change[..., None, :, :]).sum(-2) * ~same.tril(-1).any(-1)[..., None]
-        after, counted = _relabel(self.labels[nodes], self.received[nodes] + change), (change != 0).double()
-        labels = torch.cat([self.before[nodes], after], -1).flatten(-2)
-        return labels, torch.cat([-counted, counted], -1).flatten(-2)
+            change = (same * change[..., None, :]).sum(-1) * ~same.tril(-1).any(-1)
+        before, counted = self.sums[nodes], (change != 0).double()
+        labels, counts = scramble(torch.cat([before, before + change], -1)), torch.cat([-counted, counted], -1)
+        return labels * (counts != 0), counts

@@ -91,6 +91,8 @@ class Moves:
         kind = self.graphs.nodes.kind
         fits = (kind[moves[..., 1:]] == kind[self.own[moves[..., 0], 1:]]).all(-1)
         fits &= moves[..., 1] != moves[..., 2]
+        if self.mode == "rewire":
+            fits &= (moves == self.own[moves[..., 0]])[..., 1:].any(-1)
         return fits if self.mode == "flip" else fits & ((self.copies(moves) > 0) == (self.mode == "remove"))
 
     def draw(self, instance: Tensor, noise: Noise) -> Tensor:

@@ -7,11 +7,11 @@ _BATCH = 5
 
 
 def random_search(victim: Victim, seed: int) -> None:
-    noise = victim.moves.graphs.noise(seed).child("random search")
-    while victim.open.any():
-        instance, place = segments.expand((victim.query_budget - victim.queries).clamp(max=_BATCH) * victim.open)
+    noise, live = victim.moves.graphs.noise(seed).child("random search"), victim.open
+    while live.any():
+        instance, place = segments.expand((victim.query_budget - victim.queries).clamp(max=_BATCH) * live)
         streams = noise.spread(instance, victim.queries[instance] + place)
         moves, trial = victim.moves.sample(instance, victim.move_budget[instance], streams)
-        victim.ask(instance, moves, trial)
-        if not len(moves):  # no pair is left in any of the open graphs
-            break
+        asked, trial = trial.unique(return_inverse=True)  # a trial is empty where no pair is left
+        victim.ask(instance[asked], moves, trial)
+        live = victim.open & (instance[asked].bincount(minlength=len(live)) > 0)

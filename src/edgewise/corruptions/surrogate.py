@@ -11,6 +11,8 @@ import torch
 from torch import Tensor
 
 _GAMMA, _IRRELEVANT = 1e-6, 1e4
+_UNSEEN = 0.1
+"""The prior variance of the weight of a label that no query has shown. With 0 the search does not explore."""
 
 
 def fit_ard(x: Tensor, y: Tensor, seen: Tensor, iterations: int) -> tuple[Tensor, Tensor]:
@@ -64,14 +66,11 @@ class Surrogate:
         return column.view_as(labels), (self.vocabulary.gather(1, column) == flat).view_as(labels)
 
     def improvement(self, labels: Tensor, counts: Tensor) -> Tensor:
-        """The expected improvement of each move. A label that no query has shown keeps its prior variance."""
+        """The expected improvement of each move."""
         column, known = self._columns(labels)
         x = counts * known
         mean = (self.mean.gather(1, column.flatten(1)).view_as(x) * x).sum(2)
         cells = column[..., None] * self.vocabulary.size(1) + column[..., None, :]
         block = self.covariance.flatten(1).gather(1, cells.flatten(1)).view_as(cells)
-        variance = ((block * x[..., None, :]).sum(3) * x).sum(2) + UNSEEN * (counts - x).square().sum(2)
+        variance = ((block * x[..., None, :]).sum(3) * x).sum(2) + _UNSEEN * (counts - x).square().sum(2)
         return expected_improvement(mean, variance.clamp(min=1e-12).sqrt(), self.best)
-
-
-UNSEEN = 0.1

@@ -8,6 +8,9 @@ from edgewise.corruptions.moves import Moves
 from edgewise.errors import InputError
 from edgewise.graph import segments
 
+_GRID = 2**-12
+"""Far above the rounding error of a logit, and far below what a useful edit changes."""
+
 
 class Victim:
     """Answers queries about edited graphs, counts them, and remembers the most harmful for each graph."""
@@ -17,7 +20,7 @@ class Victim:
         self.move_budget = self.moves.affordable(edits)
         self.query_budget = edits * queries_per_edit * (self.move_budget > 0)
         self.queries, self.fooled = torch.zeros_like(edits), torch.zeros_like(edits, dtype=torch.bool)
-        self.clean_loss = -game.aim.margin(game.whole).double()
+        self.clean_loss = _loss(game, game.whole)
         self.best, self._best_loss = self.moves.own[:0], torch.full_like(self.clean_loss, -torch.inf)
 
     @property
@@ -42,10 +45,10 @@ class Victim:
             shift = _origins(game)[trial[inside] - run.start] - _origins(self._game)[instance[trial[inside]]]
             edits = Moves(game.graphs, self.moves.mode).edits(moves[inside] + shift)
             outputs = game.predictor(edits.apply(game.graphs)[0])
-            loss[run], fooled[run] = -game.aim.margin(outputs), game.aim.changed(outputs)
+            loss[run], fooled[run] = _loss(game, outputs), game.aim.changed(outputs)
         self._remember(instance, moves, trial, loss.nan_to_num(-torch.inf).masked_fill(fooled, torch.inf))
         self.fooled[instance[fooled]] = True
-        return loss.nan_to_num(torch.nan, torch.nan, torch.nan)
+        return loss
 
     def _remember(self, instance: Tensor, moves: Tensor, trial: Tensor, loss: Tensor) -> None:
         counts, order = instance.bincount(), torch.arange(len(instance), device=instance.device)
@@ -54,6 +57,12 @@ class Victim:
         self._best_loss[instance[wins]] = loss[wins]
         beaten = torch.isin(self.moves.graphs.player_batch[self.best[:, 0]], instance[wins])
         self.best = torch.cat([self.best[~beaten], moves[wins[trial]]])
+
+
+def _loss(game: Game, outputs: Tensor) -> Tensor:
+    """Rounded, because a model's last digits vary with the batch and would decide between equivalent moves."""
+    loss = (-game.aim.margin(outputs).double() / _GRID).round() * _GRID
+    return loss.masked_fill(loss.isinf(), torch.nan)
 
 
 def _origins(game: Game) -> Tensor:
