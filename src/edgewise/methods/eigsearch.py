@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from edgewise.core import Game
-from edgewise.errors import UnsupportedError
 from edgewise.graph import segments
 from edgewise.parts import settings
+from edgewise.parts.limits import refuse_large
 from edgewise.parts.method import Context, Method, share_of
 
 _SMALLEST = 2
@@ -40,18 +40,13 @@ class EiGSearch(Method):
         settings.counts(self, "max_edges")
 
     def prepare(self, context: Context) -> Self:
+        refuse_large(context.problem, self.max_edges, self.name)
         ready = copy.copy(self)  # the search must break ties as the final subgraph will
         object.__setattr__(ready, "_seed", context.seed)
         return ready
 
     def score(self, game: Game, context: Context) -> Tensor:
         graphs = game.graphs
-        if (largest := int(graphs.player_counts.max())) > self.max_edges:
-            raise UnsupportedError(
-                f"eigsearch runs the model once per edge, and one instance has {largest} edges, above "
-                f"max_edges={self.max_edges}. Raise that with EiGSearch(max_edges=...), or use 'ig', whose "
-                "cost is linear in the edges."
-            )
         without = [
             copies.aim.support(copies(players != run.start + copies.graphs.player_batch))
             for run, copies, players in game.copies(graphs.player_batch)
