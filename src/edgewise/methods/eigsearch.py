@@ -26,8 +26,8 @@ class EiGSearch(Method):
     where S_k is the k best edges. The difference is Fidelity+ less Fidelity-. A budget replaces the search.
 
     Departures from the paper: the support is log-odds and not a log-probability, which ranks alike and does
-    not saturate; nodes and links are searched as graphs are; and nodes left without an edge stay unless
-    `drop_isolated` is set. For regression, p is 1 / (1 + squared error), in units of the tolerance.
+    not saturate; nodes and links are searched as graphs are; and `drop_isolated` decides, in both phases,
+    whether nodes left without an edge stay. For regression, p is 1 / (1 + squared error), in units of the tolerance.
     """
 
     sparsity: float = 0.7

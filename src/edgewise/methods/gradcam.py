@@ -19,7 +19,8 @@ class GradCAM(Method):
 
         score(e) = max(0, d support / d w_e)  at  w = 1
 
-    `layer=True` is the textbook form, on the output h of the last graph layer. An edge gets the mean of its ends:
+    `layer=True` is the textbook form, for whole graphs, on the output h of the last graph layer. An edge gets the
+    mean of its ends:
 
         score(v) = max(0, sum_k alpha_k h_vk),  where alpha_k is the mean over nodes of d support / d h_vk
 
@@ -44,6 +45,11 @@ class GradCAM(Method):
     def score(self, game: Game, context: Context) -> Tensor:
         if not self.layer:
             return slopes(game).relu()
+        if game.graphs.roots.numel():
+            raise UnsupportedError(
+                "GradCAM(layer=True) explains whole graphs: the prediction for a node or link reads no other "
+                "node's row of the last layer. Use GradCAM() for nodes and links."
+            )
         if (found := last_layer(game)) is None:
             raise UnsupportedError(
                 "GradCAM(layer=True) needs one type of node, and a graph layer whose output has a row per node "

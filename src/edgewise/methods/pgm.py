@@ -38,8 +38,9 @@ class PGMExplainer(Method):
     samples: int = 500
     """In each round."""
     perturb: str = "auto"
-    """The new features: "zero", "mean", "max", "random" (0 or 1) or "uniform" (noise of 5%). "edges" cuts the
-    node's edges. "auto" is "zero", but "edges" where features are zero, absent or the same for all nodes."""
+    """The new features: "zero", "mean", "max", "swap" (a random node's), "random" (0 or 1) or "uniform" (noise
+    of 5%). "edges" cuts the node's edges. "auto" is "zero" for floats and "swap" for integers, but "edges" where
+    features are 0.0, absent or the same for all nodes."""
     feature_rate: float = 0.5
     cut_rate: float = 0.1
     """With `feature_rate`: the chance that a node is perturbed. Cutting half the nodes leaves little of a graph."""
@@ -76,23 +77,15 @@ class PGMExplainer(Method):
 
     def _test(self, game: Game, trials: Trials, perturbed: Perturbed, chance: Tensor, noise: Noise) -> Tensor:
         """-ln p for each node, from one round."""
-        everyone = torch.arange(len(chance), device=chance.device)
-
-        def draw(numbers: Tensor) -> tuple[Tensor, Tensor]:
-            streams = noise.spread(everyone, numbers[:, None])
-            return streams.uniform("perturbed") < chance, streams.keys
-
-        margins = []
+        everyone, margins = torch.arange(len(chance), device=chance.device), []
+        flags = everyone.new_empty(self.samples, len(chance), dtype=torch.bool)
         for numbers in trials:
-            flags, keys = map(trials.join, draw(numbers))
-            margins.append(trials.split(trials.game.aim.margin(perturbed(flags, Noise(keys))), len(numbers)))
-        fell = _lowest(torch.cat(margins))
-        hit, both = torch.zeros_like(everyone), torch.zeros_like(everyone)
-        for numbers in trials:  # drawn again, since a table of samples by nodes could be huge
-            flags = draw(numbers)[0]
-            hit += flags.sum(0)
-            both += (flags & fell[numbers][:, game.graphs.batch]).sum(0)
-        return surprise(both, hit, fell.sum(0)[game.graphs.batch], self.samples)
+            streams = noise.spread(everyone, numbers[:, None])
+            flags[numbers] = drawn = streams.uniform("perturbed") < chance
+            outputs = perturbed(trials.join(drawn), Noise(trials.join(streams.keys)))
+            margins.append(trials.split(trials.game.aim.margin(outputs), len(numbers)))
+        fell = _lowest(torch.cat(margins))[:, game.graphs.batch]
+        return surprise((flags & fell).count_nonzero(0), flags.count_nonzero(0), fell.count_nonzero(0), self.samples)
 
 
 def _lowest(margins: Tensor) -> Tensor:

@@ -19,22 +19,40 @@ _JITTER = 0.05
 
 
 def _columnwise(values: Tensor, owner: Tensor, how: str) -> Tensor:
-    """Each column's mean, minimum or maximum within the instance, for every node."""
+    """Each column's mean or maximum within the instance, for every node."""
     return scatter(values if values.is_floating_point() else values.double(), owner, reduce=how)[owner]
+
+
+def _swapped(values: Tensor, owner: Tensor, noise: Noise) -> Tensor:
+    """For every node, the row of a random node in its instance."""
+    first, end = (torch.searchsorted(owner, owner, side=side) for side in ("left", "right"))
+    return values[first + noise.below(end - first)]
 
 
 _REPLACEMENTS: dict[str, Callable[[Tensor, Tensor, Noise], Tensor]] = {
     "zero": lambda values, owner, noise: torch.zeros_like(values),
     "mean": lambda values, owner, noise: _columnwise(values, owner, "mean"),
     "max": lambda values, owner, noise: _columnwise(values, owner, "max"),
+    "swap": _swapped,
     "random": lambda values, owner, noise: noise.columns(values.size(1)).below(2),
     "uniform": lambda values, owner, noise: (
         values + _JITTER * (2 * noise.columns(values.size(1)).uniform() - 1) * _columnwise(values, owner, "max")
     ),
 }
 """New rows for a feature matrix, given the instance and the noise of each row."""
-_NOISY, _FRACTIONAL = ("random", "uniform"), ("mean", "uniform")
+_NOISY, _FRACTIONAL = ("swap", "random", "uniform"), ("mean", "uniform")
 PERTURBATIONS = ("auto", "edges", *_REPLACEMENTS)
+
+
+def _features(graphs: Graphs) -> list[Tensor]:
+    return [columns[name] for columns in graphs.nodes.columns for name in _FEATURES if name in columns]
+
+
+def _replacement(how: str, values: Tensor) -> str:
+    """Among integers, zero is a category like any other, and putting it everywhere would favour it."""
+    if how in _REPLACEMENTS:
+        return how
+    return "zero" if values.is_floating_point() else "swap"
 
 
 def _matrices(graphs: Graphs) -> Iterator[tuple[int, str, Tensor]]:
@@ -48,7 +66,7 @@ def _matrices(graphs: Graphs) -> Iterator[tuple[int, str, Tensor]]:
 def cut_nodes(graphs: Graphs, how: str) -> Tensor:
     """Flag the nodes that lose their edges when perturbed. The others get new features.
 
-    With "auto", they are those whose features have nothing to hide: zero, absent, or alike in the whole instance.
+    With "auto", they are those whose features have nothing to hide: 0.0, absent, or alike in the whole instance.
     """
     if how != "auto":
         _check(graphs, how)
@@ -57,15 +75,13 @@ def cut_nodes(graphs: Graphs, how: str) -> Tensor:
     for kind, _, values in _matrices(graphs):
         rows = graphs.nodes.of_kind(kind)
         owner = graphs.batch[rows]
-        filled[rows] |= (values != 0).any(1)
+        filled[rows] |= (values != 0).any(1) if values.is_floating_point() else True
         varied.index_add_(0, owner, (values != values[torch.searchsorted(owner, owner)]).any(1).long())
     return ~filled | (varied == 0)[graphs.batch]
 
 
 def _check(graphs: Graphs, how: str) -> None:
-    floats = [
-        columns[name].is_floating_point() for columns in graphs.nodes.columns for name in _FEATURES if name in columns
-    ]
+    floats = [values.is_floating_point() for values in _features(graphs)]
     if how != "edges" and not floats:
         raise UnsupportedError(f"perturb={how!r} replaces node features, and these graphs have none. Use 'auto'.")
     if how in _FRACTIONAL and not all(floats):
@@ -76,7 +92,7 @@ class Perturbed:
     """A game's outputs, as a function of which nodes are perturbed."""
 
     def __init__(self, game: Game, how: str, cuts: Tensor) -> None:
-        self._game, self._how = game, how if how in _REPLACEMENTS else "zero"
+        self._game, self._how = game, how
         self._cuts = cuts if cuts.any() else None
         self._replay: Callable[[Tensor], Tensor] | None = None
 
@@ -91,9 +107,9 @@ class Perturbed:
 
     def rehearse(self) -> None:
         """Prepare for many calls: fold away what the flags cannot change, if that gives the same outputs."""
-        if self._cuts is not None or self._how in _NOISY:
-            return
         graphs, noise = self._game.graphs, self._game.graphs.node_noise(0)
+        if self._cuts is not None or any(_replacement(self._how, values) in _NOISY for values in _features(graphs)):
+            return
         example, test = ((noise.uniform("probe", draw) < 0.5) for draw in range(2))
         # A mask of ones changes no output, but masked sums skip the tensor of messages.
         ones = torch.ones(len(graphs.edges), device=graphs.device)
@@ -107,6 +123,6 @@ class Perturbed:
         nodes = graphs.nodes.compact()
         for kind, name, old in _matrices(graphs):
             rows, columns = nodes.of_kind(kind), nodes.columns[kind]
-            new = _REPLACEMENTS[self._how](old, graphs.batch[rows], Noise(noise.keys[rows]))
+            new = _REPLACEMENTS[_replacement(self._how, old)](old, graphs.batch[rows], Noise(noise.keys[rows]))
             columns[name] = torch.where(flags[rows, None].bool(), new.to(old.dtype), old).view_as(columns[name])
         return replace(graphs, nodes=nodes)

@@ -52,7 +52,7 @@ class Surrogate(Scorer):
         return segments.total(hidden, graphs.batch, len(graphs)) / graphs.node_counts[:, None], attention
 
     def forward(self, game: Game) -> Tensor:
-        return game.graphs.per_player(self._run(game)[1]).logit()
+        return game.graphs.per_player(self._run(game)[1]).clamp(max=1).logit()  # a mean of ones can round up
 
     def imitate(self, batches: Batches, steps: int, lr: float, seed: int) -> None:
         """Regress the model's standardised logits or values, which serves any task and needs no labels."""
