@@ -17,7 +17,10 @@ from edgewise.methods.ig import IntegratedGradients
 from edgewise.methods.pgexplainer import PGExplainer
 from edgewise.methods.pgm import PGMExplainer
 from edgewise.methods.random import Random
+from edgewise.methods.refine import ReFine
+from edgewise.methods.rgexplainer import RGExplainer
 from edgewise.methods.shapley import Shapley
+from edgewise.methods.subgraphx import SubgraphX
 from edgewise.methods.vinfor import VInfoR
 from edgewise.parts.learned import FORMAT, Learned
 from edgewise.parts.method import Method
@@ -28,7 +31,10 @@ METHODS: dict[str, Callable[[], Method]] = {
     "mixup-gnnexplainer": partial(GNNExplainer, mixup=True),
     "pgexplainer": PGExplainer,
     "gnnexplainer": GNNExplainer,
+    "refine": ReFine,
     "pgm": PGMExplainer,
+    "subgraphx": SubgraphX,
+    "rgexplainer": RGExplainer,
     "gradcam": GradCAM,
     "ig": IntegratedGradients,
     "grad": Grad,
@@ -38,7 +44,7 @@ METHODS: dict[str, Callable[[], Method]] = {
     "random": Random,
 }
 DEFAULT = "vinfor"
-_STORED: dict[str, type[Learned]] = {cls.__name__: cls for cls in (Attention, PGExplainer, VInfoR)}
+_STORED: dict[str, type[Learned]] = {cls.__name__: cls for cls in (Attention, PGExplainer, ReFine, RGExplainer, VInfoR)}
 
 
 def resolve(method: str | Method | None) -> Method:
