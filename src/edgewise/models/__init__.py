@@ -1,7 +1,8 @@
 """The papers' base models, and a trainer for them and for models like them."""
 
+from edgewise.models._mate import MATE
 from edgewise.models._networks import GCN, GIN, LEConvNet
 from edgewise.models._ogb_gcn import OGBGCN
 from edgewise.models._training import score, train
 
-__all__ = ["GCN", "GIN", "OGBGCN", "LEConvNet", "score", "train"]
+__all__ = ["GCN", "GIN", "MATE", "OGBGCN", "LEConvNet", "score", "train"]

@@ -17,6 +17,10 @@ class Examples(Protocol):
 
     labels: Tensor
 
+    @property
+    def nodes(self) -> Tensor | None:
+        """Which nodes of the one graph the examples are, or None if they are graphs."""
+
     def batches(self, ids: Tensor, size: int) -> Sequence[Tensor]: ...
 
     def outputs(self, model: nn.Module, ids: Tensor) -> Tensor: ...
@@ -31,6 +35,8 @@ def examples(graphs: Data | Sequence[Data], device: torch.device, mask: str) -> 
 
 class _Graphs:
     """A list is joined once and batches are cut from that. A Dataset may not fit, so it is read by batch."""
+
+    nodes: Tensor | None = None
 
     def __init__(self, graphs: Sequence[Data], device: torch.device) -> None:
         if len(graphs) == 0:
@@ -102,17 +108,21 @@ class _Union:
         return _Union(self.x[nodes], self.edge_index[:, edges], edge_attr, self.node_counts[ids], self.edge_counts[ids])
 
     def run(self, model: nn.Module, rows: int) -> Tensor:
-        """The model's output, which must have `rows` rows. `forward` gets the optional inputs it names."""
+        """The model's output, which must have `rows` rows."""
         edge_index = self.edge_index + _starts(self.node_counts).repeat_interleave(self.edge_counts)
-        optional = {"edge_attr": self.edge_attr, "batch": torch.repeat_interleave(self.node_counts)}
-        named = inspect.signature(model.forward).parameters
-        output = model(self.x, edge_index, **{key: value for key, value in optional.items() if key in named})
+        output = call(model, self.x, edge_index, self.edge_attr, torch.repeat_interleave(self.node_counts))
         if len(output) != rows:
             raise ModelError(
                 f"The model gave {len(output)} rows instead of {rows}. A graph-level model takes a list of "
                 "graphs, and a node-level model takes one graph."
             )
         return output.reshape(rows, -1)
+
+
+def call(model: nn.Module, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None, batch: Tensor) -> Tensor:
+    """`forward` gets the optional inputs that it names."""
+    named, optional = inspect.signature(model.forward).parameters, {"edge_attr": edge_attr, "batch": batch}
+    return model(x, edge_index, **{key: value for key, value in optional.items() if key in named})
 
 
 def _starts(counts: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from edgewise.errors import InputError, ModelError, unknown
 
 @dataclass(frozen=True)
 class Task:
+    name: str
     loss: Callable[[Tensor, Tensor], Tensor]
     metric: Callable[[Tensor, Tensor], float]
     metric_name: str
@@ -58,10 +59,13 @@ def _rmse(outputs: Tensor, labels: Tensor) -> float:
 
 
 TASKS = {
-    "multiclass": Task(_cross_entropy, _accuracy, "accuracy"),
-    "binary": Task(_logistic_loss, _roc_auc, "ROC AUC"),
-    "multilabel": Task(_logistic_loss, _roc_auc, "ROC AUC"),
-    "regression": Task(_squared_error, _rmse, "RMSE", higher_is_better=False),
+    task.name: task
+    for task in (
+        Task("multiclass", _cross_entropy, _accuracy, "accuracy"),
+        Task("binary", _logistic_loss, _roc_auc, "ROC AUC"),
+        Task("multilabel", _logistic_loss, _roc_auc, "ROC AUC"),
+        Task("regression", _squared_error, _rmse, "RMSE", higher_is_better=False),
+    )
 }
 
 

@@ -13,6 +13,7 @@ from torch_geometric.data import Batch, Data
 
 from edgewise.errors import InputError, ModelError
 from edgewise.models._examples import Examples, examples
+from edgewise.models._mate import MATE, Adapter
 from edgewise.models._seeding import seeded
 from edgewise.models._tasks import Task, find_task
 
@@ -29,6 +30,7 @@ def train(
     batch_size: int = 64,
     lr: float | None = None,
     weight_decay: float = 0.05,
+    mate: MATE | bool = False,
     seed: int = 0,
     progress: bool = True,
 ) -> Model:
@@ -39,12 +41,16 @@ def train(
     validation epoch are kept. `task` is read from the labels and the output width unless given. NaN labels
     are skipped, except in multiclass tasks. The optimiser is AdamW, on a one-cycle schedule that peaks at
     `lr`. The defaults are 55 epochs at 0.003 for graphs, and 1,000 epochs at 0.02 for nodes.
+    `mate=True`, or a configured `MATE`, also trains the model to be easy to explain (MetaGNN).
     """
     node_level = isinstance(graphs, Data) and not isinstance(graphs, Batch)
     usual_epochs, usual_lr = (1000, 0.02) if node_level else (55, 0.003)
     epochs, lr = usual_epochs if epochs is None else epochs, usual_lr if lr is None else lr
     if not (epochs >= 1 and batch_size >= 1 and lr > 0):
         raise InputError(f"epochs, batch_size and lr must be positive, not {epochs}, {batch_size} and {lr}.")
+    if not isinstance(mate, MATE | bool):
+        raise InputError(f"mate must be True, False or a MATE, not {mate!r}.")
+    meta = MATE() if mate is True else mate or None
     if node_level and valid is None and "val_mask" in graphs:
         valid = graphs
     device = _device(model)
@@ -56,7 +62,9 @@ def train(
 
     with seeded(seed, device), torch.enable_grad(), _progress_bar(progress) as bar:
         labels = training.labels if held_out is None else _labels_of_both(training, held_out)
-        kind = find_task(task, labels, _predict(model, training, ids[:1], batch_size).size(1))
+        width = _predict(model, training, ids[:1], batch_size).size(1)
+        kind = find_task(task, labels, width)
+        adapter = None if meta is None else Adapter(meta, model, graphs, training.nodes, kind.name, width)
         optimiser = torch.optim.AdamW(model.parameters(), lr, weight_decay=weight_decay, foreach=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, lr, total_steps=steps)
         row = bar.add_task("Training", total=steps, status="")
@@ -64,8 +72,12 @@ def train(
             for epoch in range(1, epochs + 1):
                 model.train()
                 for batch in training.batches(torch.randperm(len(ids)).to(device), batch_size):
+                    if adapter:
+                        adapter.step(pace=float(schedule.get_last_lr()[0]) / lr)
                     loss = kind.loss(training.outputs(model, batch), training.labels[batch])
                     loss.backward()
+                    if meta:
+                        nn.utils.clip_grad_norm_(model.parameters(), meta.max_norm)
                     optimiser.step()
                     optimiser.zero_grad()
                     schedule.step()
