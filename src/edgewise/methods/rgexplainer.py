@@ -35,7 +35,7 @@ class RGExplainer(Learned):
     balls, then by the policy. An edge of S scores (max_nodes - i) / (max_nodes - 1) if it came at step i, and
     the others 0. With no budget, the subgraph is S.
 
-    Departures from the authors' code: a whole episode is judged against the others from its seed, in place of
+    Departures from the authors' code: an episode's reward is standardised among those from its seed, in place of
     five completions of every prefix; both networks read the features and the model's embeddings; the locator
     learns from `episodes` random nodes of a graph and not from all; the distance is relative to |z(G)|; and the
     policy cannot stop before its first step.

@@ -41,7 +41,8 @@ class Episodes:
     """`count` copies of a game, one after another. Values per node and per instance follow that layout."""
 
     def __init__(self, game: Game, count: int, costs: Costs, noise: Noise) -> None:
-        # What is learned must not depend on the chunk size, so all copies share a pass.
+        # What is learned must not depend on the chunk size, so all copies share a pass. A graph always
+        # loses the nodes outside a set, as in the paper; a model for nodes or links may need to keep them.
         unsplit = replace(game, limit=sys.maxsize, drop_isolated=game.drop_isolated or not game.graphs.roots.numel())
         self.original, self.count, self.costs, self.game = game, count, costs, Trials(unsplit, count).game
         self.around = Neighbours(self.game.graphs)
