@@ -19,7 +19,8 @@ def planted():
 def quick(name):
     """The named method with few steps or samples, for tests of what must hold at any setting."""
     method = METHODS[name]()
-    limits = {"steps": 6, "warmup": 2, "samples": 12, "rollouts": 2}
+    limits = {"steps": 4, "warmup": 1, "samples": 12, "rollouts": 2, "tuning_steps": 2, "rounds": 2}
+    limits |= {"order_steps": 1, "set_steps": 1, "locator_steps": 2, "max_nodes": 5, "episodes": 2}
     return replace(method, **{k: min(v, getattr(method, k)) for k, v in limits.items() if hasattr(method, k)})
 
 

@@ -37,7 +37,9 @@ def check(method: str | Method, case: Case) -> str:
     except UnsupportedError:
         return "refused"
     finally:
-        unchanged = all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
+        unchanged = all(  # PyG leaves some unused weights uninitialised, and those can be NaN
+            torch.allclose(value, before[name], 0, 0, equal_nan=True) for name, value in model.state_dict().items()
+        )
         _require(unchanged and all(p.grad is None for p in model.parameters()), "the model was changed")
     for one, alone in zip(found, explain(model, graphs, chunk_edges=1, **options), strict=True):
         same = torch.allclose(one.edge_scores, alone.edge_scores, rtol=1e-2, atol=1e-2)

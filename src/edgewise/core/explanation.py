@@ -49,7 +49,8 @@ class Explanation:
     """With `features=True`: for each feature attribute, one score per column."""
     method: str
     path: str
-    """"masks" if the scores came through soft masks, "deletion" if only through real deletion."""
+    """How the scores came about: through soft "masks", or "deletion" alone. Some baselines instead use
+    "perturbation", "attention", a "surrogate" or "activations"."""
     index: int | tuple[int, ...]
     """The graph's position in the call, the node, or the two ends of the link."""
     level: Level
@@ -82,7 +83,7 @@ class Explanation:
         nodes, edges = sum(stores.node_counts.values()), sum(stores.edge_counts.values())
         return pyg_explanation(
             self.graph,
-            {"node_mask": as_mask(self.node_ids, self.node_scores, nodes)[:, None]},
+            {"node_mask": as_mask(self.node_ids, self.node_scores, nodes, self.edge_scores)[:, None]},
             {
                 "edge_mask": as_mask(self.edge_ids, self.edge_scores, edges),
                 "in_subgraph": torch.isin(torch.arange(edges), self.subgraph),

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -45,6 +46,18 @@ def check_repeatable(run: Callable[[], Tensor]) -> Tensor:
             "explain. The usual cause is F.dropout(x, p) without training=self.training."
         )
     return first
+
+
+def check_one_answer(predictor: Predictor, graph: Graphs, outputs: Tensor) -> None:
+    """A flat output as long as a graph has nodes could hold its classes. A graph of twice the size tells."""
+    if outputs.size(1) == 1 or outputs.size(1) not in graph.nodes.kind.bincount():
+        return
+    twice, width = graph + graph, outputs.size(1)
+    with suppress(ModelError):
+        one = replace(twice, batch=0 * twice.batch, roots=graph.roots, wholes=graph.wholes, sources=(None,))
+        width = predictor.run(one).size(1)
+    if width != outputs.size(1):
+        raise ModelError("The model returned one number per node. Say which to explain: pass nodes=[...].")
 
 
 def _coin(graphs: Graphs, draw: int) -> Tensor:

@@ -14,7 +14,7 @@ from torch.nn.parameter import is_lazy
 from edgewise.core.game import Game
 from edgewise.core.inference import infer_task
 from edgewise.core.predictor import Predictor
-from edgewise.core.probe import check_repeatable, probe_batching, probe_masks
+from edgewise.core.probe import check_one_answer, check_repeatable, probe_batching, probe_masks
 from edgewise.core.question import Level, Question, find_roots, split_type
 from edgewise.core.reach import narrowest, on_whole
 from edgewise.errors import InputError, ModelError
@@ -74,7 +74,9 @@ class Problem:
                 self._check_finite(whole, range(len(self)))
                 self.instances = instances = narrowest(predictor, instances, whole, self.limit)
             first = instances.take([0]).to(predictor.device)
-            check_repeatable(lambda: predictor(first))
+            outputs = check_repeatable(lambda: predictor(first))
+            if isinstance(instances, GraphList):
+                check_one_answer(predictor, first, outputs)
         except ModelError as error:
             raise ModelError(f"graph 0: {error}") from error.__cause__
         sample = self._sample()

@@ -68,6 +68,8 @@ def split_type(nodes: Any, links: Any) -> tuple[Level, Any]:
     given, level = (nodes, Level("node", NODE)) if links is None else (links, Level("link", EDGE))
     if isinstance(given, tuple) and len(given) == 2:
         kind = given[0]
+        if links is not None and isinstance(kind, str):
+            raise InputError(f"An edge type is (source type, relation, target type), not {kind!r}.")
         if isinstance(kind if links is None else (kind[0] if isinstance(kind, tuple) else None), str):
             return Level(level.name, kind), given[1]
     return level, given
@@ -88,6 +90,9 @@ def find_roots(graph: Graphs, level: Level, given: Any) -> Tensor:
                 if schema.heterogeneous
                 else InputError(f"The graph is homogeneous, so {word}s takes numbers only.")
             )
+    relations = getattr(graph.sources[0], "edge_types", [EDGE])  # some hold only the links to predict
+    if word == "link" and level.kind not in relations:
+        raise unknown("edge type", level.kind, relations)
     pools = [graph.node_ids[graph.nodes.of_kind(schema.node_types.index(kind))] for kind in level.node_types]
     numbers = _numbers(given, word, len(pools[0]))
     for kind, pool, column in zip(level.node_types, pools, numbers.T):

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from edgewise.masking.embeddings import _graph_layers
+from edgewise.masking.embeddings import graph_layers
 
 
 @contextmanager
@@ -22,6 +22,6 @@ def watch_activations(twin: nn.Module, nodes: int) -> Iterator[list[Tensor]]:
         return (found[-1].clone(), *output[1:]) if isinstance(output, tuple) else found[-1].clone()
 
     with ExitStack() as stack:
-        for layer in _graph_layers(twin).values():
+        for layer in graph_layers(twin).values():
             stack.enter_context(layer.register_forward_hook(collect))
         yield found

@@ -35,12 +35,12 @@ def watch_layers(twin: nn.Module, data: AnyData) -> Iterator[dict[tuple[str, str
                 found[f"{name}/{calls[name]}", kind] = rows.flatten(0, -2).clone()
 
     with ExitStack() as stack:
-        for name, layer in _graph_layers(twin).items():
+        for name, layer in graph_layers(twin).items():
             stack.enter_context(layer.register_forward_hook(partial(collect, name), with_kwargs=True))
         yield found
 
 
-def _graph_layers(model: nn.Module) -> dict[str, nn.Module]:
+def graph_layers(model: nn.Module) -> dict[str, nn.Module]:
     """PyG's message-passing layers; in a model without any, the layers that take an adjacency."""
     layers = {k: v for k, v in model.named_modules() if not isinstance(v, torch.jit.ScriptModule)}
     return {k: v for k, v in layers.items() if isinstance(v, MessagePassing) and v.explain is not False} or {

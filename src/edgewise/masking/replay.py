@@ -44,7 +44,10 @@ class Replay:
         for step in self.steps:
             first = step.args[0] if step.args else None
             if isinstance(first, Slot) and readers[first] == 1 and first in makers:
-                _merge(makers[first], step)
+                maker = makers[first]
+                _merge(maker, step)
+                if len(maker.reads) == 1 and readers[maker.reads[0]] == 1 and maker.reads[0] in makers:
+                    _fold_sum(makers[maker.reads[0]], maker, step)
         self.steps = _needed(self.steps, result)
 
     def __call__(self, argument: Tensor) -> Tensor:
@@ -88,6 +91,21 @@ def _merge(maker: Step, step: Step) -> None:
         step.func = Tensor.add_
     elif step.func is F.batch_norm and made_by == "linear" and len(first.shape) == 2 and alone:
         _fold_normalisation(maker, step)
+
+
+def _fold_sum(carry: Step, add: Step, linear: Step) -> None:
+    """A linear map of (constant messages summed under the mask, plus a constant) is applied to the constants, once."""
+    chain = carry, add, linear
+    if [step.func.__name__ for step in chain] != ["carry", "add_", "linear"] or add.in_place:
+        return
+    if any(len(step.reads) != 1 or step.kwargs for step in chain) or not isinstance(linear.args[0], Slot):
+        return
+    table, rest, (weight, *bias) = carry.args[0], add.args[1], linear.args[1:]
+    if not (isinstance(table, Tensor) and isinstance(rest, Tensor) and rest.shape == add.writes[0].shape):
+        return
+    if weight.dim() == 2 and len(weight) <= 2 * table.size(1):  # wider messages cost more than the product saves
+        carry.args = F.linear(table, weight), *carry.args[1:]
+        linear.func, linear.args, linear.reads = Tensor.add_, (add.args[0], F.linear(rest, weight, *bias)), add.reads
 
 
 def _fold_normalisation(linear: Step, norm: Step) -> None:
