@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from edgewise.methods import (
         METHODS,
         Attention,
+        Edgewise,
         EiGSearch,
         GNNExplainer,
         Grad,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     )
     from edgewise.metrics import evaluate
     from edgewise.parts.method import Context, Method
+    from edgewise.parts.search import Search
     from edgewise.parts.views import Mixup
 
 # PyTorch takes seconds to import, so names load on first use and the command line starts at once.
@@ -44,6 +46,7 @@ _EXPORTS = {
     "methods": [
         "METHODS",
         "Attention",
+        "Edgewise",
         "EiGSearch",
         "GNNExplainer",
         "Grad",
@@ -61,6 +64,7 @@ _EXPORTS = {
     ],
     "metrics": ["evaluate"],
     "parts.method": ["Context", "Method"],
+    "parts.search": ["Search"],
     "parts.views": ["Mixup"],
 }
 _MODULES = ["conformance", "datasets", "models"]

@@ -13,8 +13,9 @@ from edgewise.core.problem import own_torch_state
 from edgewise.core.verdict import explanations
 from edgewise.errors import InputError, UnsupportedError
 from edgewise.graph.listing import as_sequence
-from edgewise.methods import METHODS, resolve
+from edgewise.methods import DEFAULT, METHODS, resolve
 from edgewise.parts.method import Context, Method, checked_seed, share_of, with_fallback
+from edgewise.parts.search import Search, as_search
 
 
 def explain(
@@ -26,6 +27,7 @@ def explain(
     method: str | Method | None = None,
     background: Any = None,
     budget: float | int | None = None,
+    search: bool | Search | None = None,
     drop_isolated: bool = False,
     target: int | None = None,
     task: str | None = None,
@@ -46,9 +48,12 @@ def explain(
         nodes: Explain these nodes of one graph: numbers or a mask, or `(node_type, numbers)`.
         links: Explain these `(source, target)` pairs of one graph, or `(edge_type, pairs)`.
         method: A name in `METHODS`, or a configured method, fitted or not.
-        background: Ordinary graphs to learn from or mix with. By default, what is being explained.
+        background: Ordinary graphs to learn from or mix with; by default, what is being explained. Given clean
+            ones, the default method also names suspect edges.
         budget: The subgraph's size: a share (float) or a count (int) of the edges, an undirected edge
             counting once. None lets the method choose.
+        search: Search for a subgraph that is sufficient and necessary, and not just take the best-ranked
+            edges. With no budget, it looks for the smallest. None means yes for the default method only.
         drop_isolated: Whether nodes that a deletion leaves without an edge go too.
         target: The class or output column. By default, the model's own prediction.
         task: "multiclass", "binary", "multilabel" or "regression", if the labels do not tell.
@@ -64,6 +69,7 @@ def explain(
     """
     chosen, seed = resolve(method), checked_seed(seed)
     _check_budget(budget)
+    searcher = as_search(chosen.searches if search is None else search)
     question = Question(
         task=task,
         target=target,
@@ -79,16 +85,24 @@ def explain(
         context = Context(problem, background, seed)
 
         def work() -> list[Explanation]:
+            if searcher and not chosen.needs_masks():
+                problem.probe_masks()  # slopes guide the search where they can
             ready = chosen.prepare(context)
             found: list[Explanation] = []
             for ids, game in problem.games():
                 scores = _scores(ready, game, context)
-                subgraph = game.graphs.top(scores, _sizes(ready, game, scores, budget), seed)
-                columns = feature_scores(game) if features else None
-                found += explanations(problem, ids, game, scores, subgraph, columns, ready.name, ready.path(problem))
+                if suspects := ready.suspects(game, scores, context):
+                    scores = suspects.rerank(scores)
+                sizes = _sizes(game, budget)
+                if searcher and game.players:
+                    subgraph = searcher(game, scores, sizes, seed)
+                else:
+                    subgraph = game.graphs.top(scores, ready.size(game, scores) if sizes is None else sizes, seed)
+                extras = feature_scores(game) if features else None, suspects
+                found += explanations(problem, ids, game, scores, subgraph, *extras, ready.name, ready.path(problem))
             return found
 
-        others = (repr(name) for name, make in METHODS.items() if not make().needs_gradients)
+        others = (repr(name) for name, make in METHODS.items() if name != DEFAULT and not make().needs_gradients)
         return with_fallback(chosen, problem, work, others) if len(problem) else []
 
 
@@ -108,9 +122,9 @@ def _scores(method: Method, game: Game, context: Context) -> Tensor:
     return scores
 
 
-def _sizes(method: Method, game: Game, scores: Tensor, budget: float | int | None) -> Tensor:
+def _sizes(game: Game, budget: float | int | None) -> Tensor | None:
     if budget is None:
-        return method.size(game, scores)
+        return None
     if isinstance(budget, Integral):
         return game.graphs.player_counts.clamp(max=int(budget))
     return share_of(game, float(budget))

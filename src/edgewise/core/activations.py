@@ -1,25 +1,43 @@
-"""What the last graph layer gives each node, and how the prediction responds to it."""
+"""What the graph layers take from each node and give to it, and how the prediction responds to that."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from edgewise.core.game import Game
-from edgewise.masking.activations import watch_activations
+from edgewise.errors import ModelError
+from edgewise.masking.activations import watch_activations, watch_input
+
+Watch = Callable[[nn.Module, int], AbstractContextManager[list[Tensor]]]
 
 
 def last_layer(game: Game) -> tuple[Tensor, Tensor] | None:
     """The activations and the gradient of the support, with a row per node; None if no layer has such rows."""
+    return _differentiate(game, watch_activations)
+
+
+def first_input(game: Game) -> tuple[Tensor, Tensor] | None:
+    """Likewise for what enters the first graph layer: the node features, after any embedding."""
+    try:
+        return _differentiate(game, watch_input)
+    except (ModelError, RuntimeError):  # the model overwrites that input, or hands it to NumPy
+        return None
+
+
+def _differentiate(game: Game, watch: Watch) -> tuple[Tensor, Tensor] | None:
     graphs, predictor = game.graphs, game.predictor
     if graphs.schema.heterogeneous:
         return None
-    everyone = torch.arange(len(game), device=graphs.device)
+    everyone, aim = torch.arange(len(game), device=graphs.device), game.aim
     values, gradients = [], []
     for instances in [everyone] if predictor.batches else everyone[:, None]:
         part = graphs if len(instances) == len(game) else graphs.take(instances)
-        with watch_activations(predictor.model, len(part.nodes)) as layers:
-            support = game.aim[instances].support(predictor(part)).sum()
-        if not layers or not support.requires_grad:
-            return None
-        values.append(layers[-1].detach())
-        gradients.append(torch.autograd.grad(support, layers[-1], materialize_grads=True)[0])
+        with watch(predictor.model, len(part.nodes)) as layers:
+            support = aim[instances].support(predictor(part)).sum()
+            if not layers or not support.requires_grad:
+                return None
+            values.append(layers[-1].detach())
+            gradients.append(torch.autograd.grad(support, layers[-1], materialize_grads=True)[0])
     return torch.cat(values), torch.cat(gradients)

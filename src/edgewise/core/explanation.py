@@ -47,6 +47,11 @@ class Explanation:
     `subgraph`, and on all but `subgraph`."""
     feature_scores: dict[str, Tensor] | None
     """With `features=True`: for each feature attribute, one score per column."""
+    unusual_scores: Tensor | None = None
+    """From the default method, given `background`: for each of `edge_ids`, the chance that it was planted."""
+    suspects: Tensor | None = None
+    """Likewise: the columns that are unusual and decide the prediction. Empty if no such edges do."""
+    prediction_without_suspects: int | float | None = None
     method: str
     path: str
     """How the scores came about: through soft "masks", or "deletion" alone. Some baselines instead use
@@ -93,10 +98,11 @@ class Explanation:
     def __repr__(self) -> str:
         prediction = f"{self.prediction:.4g}" if isinstance(self.prediction, float) else self.prediction
         label = f"label={self.target}, " if self.task == "multilabel" else ""
+        suspects = "" if self.suspects is None else f", suspects={len(self.suspects)} columns"
         return (
             f"Explanation({self.level.name}={self.index}, method={self.method!r}, task={self.task!r}, {label}"
             f"prediction={prediction}, subgraph={len(self.subgraph)} of {len(self.edge_ids)} columns, "
-            f"sufficient={self.sufficient}, necessary={self.necessary})"
+            f"sufficient={self.sufficient}, necessary={self.necessary}{suspects})"
         )
 
 

@@ -79,7 +79,7 @@ class Problem:
                 check_one_answer(predictor, first, outputs)
         except ModelError as error:
             raise ModelError(f"graph 0: {error}") from error.__cause__
-        sample = self._sample()
+        sample = self.sample()
         if isinstance(instances, GraphList):
             probe_batching(predictor, sample)
         self.task = infer_task(lambda: predictor(sample), labels, self.level, self.question)
@@ -96,7 +96,7 @@ class Problem:
         labels = stores.get(self.level.kind, graph.stores[0]).get(key)
         return labels.reshape(len(labels), -1).double() if isinstance(labels, Tensor) and labels.numel() else None
 
-    def _sample(self) -> Graphs:
+    def sample(self) -> Graphs:
         """A few instances for the probe: those with the most edges among some spread over the call."""
         spread = range(0, len(self), -(-len(self) // (3 * _PROBED)))
         union = next(self.instances.chunks(spread, CPU_CHUNK))[1]
@@ -105,7 +105,7 @@ class Problem:
     def probe_masks(self) -> str | None:
         """The layer at which soft masks disagree with deletion on these instances, if there is one."""
         if self.predictor.obstacle is None:
-            probe_masks(self.predictor, self._sample())
+            probe_masks(self.predictor, self.sample())
         return self.predictor.obstacle
 
     def name(self, index: int) -> str:

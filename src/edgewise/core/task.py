@@ -50,6 +50,14 @@ class Aim:
         """The number that additive scores share out: the margin of a class, or a regression value."""
         return self.margin(outputs)
 
+    def lead(self, outputs: Tensor) -> Tensor:
+        """A margin that is positive just where the model gives the explained answer."""
+        return self.margin(outputs)
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        """What `prediction` would be for these outputs."""
+        return self.value(outputs)
+
     def value(self, outputs: Tensor) -> Tensor:
         """The probability of the explained class, or the regression value."""
         raise NotImplementedError
@@ -94,6 +102,13 @@ class ClassAim(Aim):
         """The log-odds of the explained class."""
         logits = self._logits(outputs)
         return _pick(logits, self.wanted) - logits.scatter(1, self.wanted[:, None], -torch.inf).logsumexp(1)
+
+    def lead(self, outputs: Tensor) -> Tensor:
+        logits = self._logits(outputs)
+        return _pick(logits, self.wanted) - logits.scatter(1, self.wanted[:, None], -torch.inf).amax(1)
+
+    def predict(self, outputs: Tensor) -> Tensor:
+        return self._logits(outputs).argmax(1)
 
     def value(self, outputs: Tensor) -> Tensor:
         return _pick(self._logits(outputs).softmax(1), self.wanted)

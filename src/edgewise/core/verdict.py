@@ -27,6 +27,21 @@ class Verdict:
         return cls(aim.same(kept), aim.changed(removed), *map(aim.value, (game.whole, kept, removed)))
 
 
+@dataclass(frozen=True)
+class Suspects:
+    """Per player: how unlike the background it is, whether that is unusual, and whether it is also decisive."""
+
+    scores: Tensor
+    unusual: Tensor
+    decisive: Tensor
+    prediction: Tensor
+    """Per instance, without the decisive players."""
+
+    def rerank(self, scores: Tensor) -> Tensor:
+        """Scores from 0 to 1, with the suspects on top and the other unusual edges near the bottom."""
+        return torch.where(self.decisive, 1.0, torch.where(self.unusual, scores * (1 - self.scores), scores))
+
+
 def explanations(
     problem: Problem,
     ids: list[int],
@@ -34,22 +49,32 @@ def explanations(
     scores: Tensor,
     chosen: Tensor,
     features: dict[str, Tensor] | None,
+    suspects: Suspects | None,
     method: str,
     path: str,
 ) -> Iterator[Explanation]:
     """One explanation per instance, from a score and a flag per player."""
     graphs, aim = game.graphs, game.aim
-    edge_scores, inside = scores[graphs.player], chosen[graphs.player]
+    edge_scores = scores[graphs.player]
     node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[graphs.batch]
     node_scores.scatter_reduce_(0, graphs.edge_index.flatten(), edge_scores.repeat(2), "amax")
+
+    def columns(flags: Tensor) -> tuple[Tensor, Tensor]:
+        inside = flags[graphs.player]
+        return graphs.edge_ids[inside], graphs.edge_batch[inside].bincount(minlength=len(game))
+
     pieces = {
         "edge_ids": (graphs.edge_ids, graphs.edge_counts),
         "edge_scores": (edge_scores, graphs.edge_counts),
         "node_ids": (graphs.node_ids, graphs.node_counts),
         "node_scores": (node_scores, graphs.node_counts),
-        "subgraph": (graphs.edge_ids[inside], graphs.edge_batch[inside].bincount(minlength=len(game))),
+        "subgraph": columns(chosen),
     }
     scalars = vars(Verdict.of(game, chosen)) | {"prediction": aim.prediction, "target": aim.column}
+    if suspects is not None:
+        pieces["unusual_scores"] = suspects.scores[graphs.player], graphs.edge_counts
+        pieces["suspects"] = columns(suspects.decisive)
+        scalars["prediction_without_suspects"] = suspects.prediction
     fields: dict[str, Any] = {name: values.cpu().split(counts.tolist()) for name, (values, counts) in pieces.items()}
     lists = {name: values.tolist() for name, values in scalars.items()}
     question = replace(problem.question, task=problem.task.name, returns=problem.task.returns)

@@ -85,6 +85,12 @@ class Graphs:
         """The routes that fetch each edge's source row and target row from a table of nodes."""
         return tuple(lookup(ends, len(self.nodes)) for ends in self.edge_index)
 
+    @cached_property
+    def two_way_edge_index(self) -> Tensor:
+        """`edge_index` with a reverse for each directed edge, so that every edge informs both of its ends."""
+        one_way = self.player.bincount()[self.player] == 1
+        return torch.cat([self.edge_index, self.edge_index[:, one_way].flip(0)], 1)
+
     def total(self, values: Tensor) -> Tensor:
         """Sum one value per player into one per instance."""
         return segments.total(values, self.player_batch, len(self))

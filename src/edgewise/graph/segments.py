@@ -31,6 +31,11 @@ def total(values: Tensor, group: Tensor, size: int) -> Tensor:
     return values.new_zeros(size, *values.shape[1:]).index_add_(0, group, values)
 
 
+def highest(values: Tensor, group: Tensor, size: int) -> Tensor:
+    """The largest of each group's values, or 0 if it has none."""
+    return values.new_zeros(size).scatter_reduce_(0, group, values, "amax", include_self=False)
+
+
 def ranks(scores: Tensor, ties: Tensor, group: Tensor, counts: Tensor) -> Tensor:
     """Each item's rank within its group: 0 for the highest score, with `ties` ordering equal scores."""
     order = ties.argsort()

@@ -9,6 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from edgewise.errors import InputError, unknown
 from edgewise.methods.attention import Attention
+from edgewise.methods.edgewise import Edgewise
 from edgewise.methods.eigsearch import EiGSearch
 from edgewise.methods.gnnexplainer import GNNExplainer
 from edgewise.methods.grad import Grad
@@ -26,6 +27,7 @@ from edgewise.parts.learned import FORMAT, Learned
 from edgewise.parts.method import Method
 
 METHODS: dict[str, Callable[[], Method]] = {
+    "edgewise": Edgewise,
     "vinfor": VInfoR,
     "mixup-pgexplainer": partial(PGExplainer, mixup=True),
     "mixup-gnnexplainer": partial(GNNExplainer, mixup=True),
@@ -43,8 +45,10 @@ METHODS: dict[str, Callable[[], Method]] = {
     "shapley": Shapley,
     "random": Random,
 }
-DEFAULT = "vinfor"
-_STORED: dict[str, type[Learned]] = {cls.__name__: cls for cls in (Attention, PGExplainer, ReFine, RGExplainer, VInfoR)}
+DEFAULT = "edgewise"
+_STORED: dict[str, type[Learned]] = {
+    cls.__name__: cls for cls in (Attention, Edgewise, PGExplainer, ReFine, RGExplainer, VInfoR)
+}
 
 
 def resolve(method: str | Method | None) -> Method:

@@ -12,6 +12,7 @@ from edgewise.graph import segments
 from edgewise.parts import settings
 from edgewise.parts.limits import refuse_large
 from edgewise.parts.method import Context, Method, share_of
+from edgewise.parts.signals import occlusion
 
 _SMALLEST = 2
 
@@ -46,12 +47,7 @@ class EiGSearch(Method):
         return ready
 
     def score(self, game: Game, context: Context) -> Tensor:
-        graphs = game.graphs
-        without = [
-            copies.aim.support(copies(players != run.start + copies.graphs.player_batch))
-            for run, copies, players in game.copies(graphs.player_batch)
-        ]
-        return game.aim.support(game.whole)[graphs.player_batch] - torch.cat(without)
+        return occlusion(game, torch.arange(game.players, device=game.graphs.device))
 
     def size(self, game: Game, scores: Tensor) -> Tensor:
         graphs = game.graphs

@@ -20,8 +20,7 @@ class _Smoothing:
     def __init__(self, graphs: Graphs) -> None:
         count = len(graphs.nodes)
         loops = torch.arange(count, device=graphs.device).expand(2, -1)
-        one_way = graphs.player.bincount()[graphs.player] == 1  # directed edges inform both of their ends
-        source, target = torch.cat([graphs.edge_index, graphs.edge_index[:, one_way].flip(0), loops], 1)
+        source, target = torch.cat([graphs.two_way_edge_index, loops], 1)
         scale = target.bincount().float().rsqrt()
         self.route, self.weight = Route(source, target, (count, count)), scale[source] * scale[target]
         self.keys = (source * count + target).sort().values

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from edgewise.core import Game, Problem
 from edgewise.core.probe import MaskMismatch
+from edgewise.core.verdict import Suspects
 from edgewise.errors import InputError, UnsupportedError
 
 DEFAULT_SHARE = 0.3
@@ -40,6 +41,8 @@ class Method:
     """Refuse a model whose soft masks disagree with deletion."""
     uses_gradients: ClassVar[bool] = False
     """Use soft masks where `game.differentiable` allows, and deletion elsewhere."""
+    searches: ClassVar[bool] = False
+    """Search for the subgraph unless the caller says not to."""
 
     @property
     def name(self) -> str:
@@ -61,6 +64,10 @@ class Method:
     def score(self, game: Game, context: Context) -> Tensor:
         """One finite score per player. An instance's scores must not depend on the others in the game."""
         raise NotImplementedError
+
+    def suspects(self, game: Game, scores: Tensor, context: Context) -> Suspects | None:
+        """The edges that look planted and decide the prediction, if the method can tell."""
+        return None
 
     def size(self, game: Game, scores: Tensor) -> Tensor:
         """How many players each instance's subgraph gets when the caller sets no budget."""

@@ -1,0 +1,144 @@
+"""Search for a subgraph that is sufficient and necessary. Every candidate is judged by real deletion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from edgewise.core import Game
+from edgewise.errors import InputError
+from edgewise.graph import Graphs, segments
+from edgewise.parts import settings
+from edgewise.parts.proposals import Proposals, touched
+
+_SOLVED = 3
+"""A subgraph's grade is 2 if it is sufficient, plus 1 if it is necessary."""
+_SAFETY, _TIDINESS, _THRIFT = 0.02, 0.02, 0.1
+"""In units of an instance's largest lead: the lead to aim for, and the worth of quality and of a small size."""
+
+Propose = Callable[[slice, Graphs, Tensor], Tensor]
+"""Flags the players of some copies, given their part of the list, their union and the players that they copy."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """A local search that starts from the best-ranked edges and exchanges a few at a time.
+
+    Of all that it tries, it returns the subgraph with the best verdict: sufficient and necessary, else
+    sufficient, else necessary. Among those it takes the smallest, then the most connected and best ranked.
+    """
+
+    rounds: int = 30
+    candidates: int = 8
+    """Per instance and round."""
+    patience: int = 2
+    """Rounds without a better subgraph, after which an instance with both verdicts is done."""
+
+    def __post_init__(self) -> None:
+        settings.counts(self, "rounds", least=0)
+        settings.counts(self, "candidates", "patience")
+
+    def __call__(self, game: Game, scores: Tensor, sizes: Tensor | None, seed: int) -> Tensor:
+        """A flag per player: `sizes` of them in each instance, or with None as few as it can find."""
+        graphs, ranks = game.graphs, game.graphs.ranks(scores, seed)
+        counts, free = graphs.player_counts, sizes is None
+        walk = _Walk(game, 1 - ranks / counts[graphs.player_batch])
+        instance, starts = _ladder(counts) if sizes is None else (torch.arange(len(game), device=ranks.device), sizes)
+        walk.step(instance, lambda run, union, players: ranks[players] < starts[run][union.player_batch], free)
+        size = graphs.total(walk.best.long())
+        active = (counts > 1) if free else (size > 0) & (size < counts) & (walk.grade < _SOLVED)
+        for number in range(self.rounds):
+            solved, size = walk.grade == _SOLVED, graphs.total(walk.best.long())
+            active &= ~(solved & ((walk.idle >= self.patience) | (size == 1 if free else False)))
+            if free:  # necessity is often out of reach at any size
+                active &= walk.stuck < 3 * self.patience
+            if not active.any():
+                break
+            most = torch.where(solved, size - 1, counts) if free else None
+            instance = active.nonzero().view(-1)
+            propose = Proposals(game, instance, self.candidates, walk.at, walk.prior, walk.needs, most, seed, number)
+            walk.step(instance.repeat_interleave(self.candidates), propose, free)
+        return walk.best
+
+
+def as_search(value: object) -> Search | None:
+    """`search=True` stands for the default settings."""
+    if isinstance(value, Search):
+        return value
+    if isinstance(value, bool):
+        return Search() if value else None
+    raise InputError(f"search must be True, False or a Search, not {value!r}.")
+
+
+def _ladder(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """Instances with sizes that grow by half at a time, up to all of the players."""
+    instance, rung = segments.expand(((counts + 1).log() / torch.tensor(1.5).log()).ceil().long().clamp(min=2) - 1)
+    return instance, ((1.5 ** (rung + 2)).ceil().long() - 1 - (rung == 0).long()).minimum(counts[instance])
+
+
+class _Walk:
+    """For each instance, the subgraph that the search stands at, and the best one that it has seen."""
+
+    def __init__(self, game: Game, prior: Tensor) -> None:
+        self.game, self.prior = game, prior
+        self.at, self.best = (torch.zeros_like(prior, dtype=torch.bool) for _ in range(2))
+        leads = torch.stack([game.aim.lead(game.whole), game.aim.lead(game(self.at))])
+        self.scale = leads.nan_to_num(0, 0, 0).abs().amax(0).clamp(min=1e-6)
+        lowest = torch.full_like(self.scale, -torch.inf, dtype=torch.float64)
+        self.height, self.peak, self.merit = lowest.clone(), lowest.clone(), lowest
+        self.grade, self.idle, self.stuck = (torch.zeros_like(lowest, dtype=torch.long) for _ in range(3))
+        self.needs = torch.ones(len(game), 2, dtype=torch.bool, device=prior.device)
+        """Whether the subgraph `at` falls short of sufficiency, and of necessity."""
+
+    def step(self, instance: Tensor, propose: Propose, free: bool) -> None:
+        """Judge one candidate per entry of `instance`, which must be sorted."""
+        counts, (flags, leads, size, quality) = self.game.graphs.player_counts, self._judge(instance, propose)
+        grade = 2 * (leads[:, 0] > 0) + (leads[:, 1] > 0)
+        merit = (grade * (counts[instance] + 1) - size) + quality.double() / 2
+        short = (_SAFETY - leads).clamp(min=0)
+        height = _TIDINESS * quality - _THRIFT * size / counts[instance].clamp(min=1) - 2 * short[:, 0] - short[:, 1]
+        height = height.double().round(decimals=4)  # rounding errors, which vary with the chunk, must not steer
+        owner, place = segments.expand(counts[instance])
+        player = segments.starts(counts)[instance][owner] + place
+
+        def adopt(subgraph: Tensor, wins: Tensor) -> Tensor:
+            subgraph[player[wins[owner]]] = flags[wins[owner]]
+            return instance[wins]
+
+        top = _first_best(height, instance, len(counts))
+        self.stuck[instance[top]] = (self.stuck[instance[top]] + 1) * (height[top] <= self.peak[instance[top]])
+        self.peak[instance[top]] = self.peak[instance[top]].maximum(height[top])
+        # After a few rounds without a new peak, step down to leave it.
+        moves = top & ((height > self.height[instance]) | (self.stuck[instance] % 3 == 2))
+        moved = adopt(self.at, moves)
+        self.height[moved], self.needs[moved] = height[moves], short[moves] > 0
+
+        wins = _first_best(merit, instance, len(counts)) & (merit > self.merit[instance])
+        won = adopt(self.best, wins)
+        self.idle += 1
+        self.merit[won], self.grade[won], self.idle[won] = merit[wins], grade[wins], 0
+        if free:  # go on from a solution to the best of the smaller candidates, however it does
+            solved = adopt(self.at, wins & (grade == _SOLVED))
+            self.height[solved], self.stuck[solved], self.needs[solved] = -torch.inf, 0, True
+
+    def _judge(self, instance: Tensor, propose: Propose) -> list[Tensor]:
+        found = []
+        for run, copies, players in self.game.copies(instance):
+            union = copies.graphs
+            flags = propose(run, union, players)
+            leads = torch.stack([copies.aim.lead(copies(flags)), -copies.aim.lead(copies(~flags))], 1)
+            leads = (leads / self.scale[instance[run], None]).nan_to_num(-1e3, 1e3, -1e3)
+            size = union.total(flags.long())
+            # For a given number of edges, fewer nodes mean fewer pieces.
+            nodes = union.batch[touched(union, flags)].bincount(minlength=len(union))
+            spread = nodes / (2 * size + union.roots.size(1)).clamp(min=1)
+            found.append(
+                (flags, leads, size, (union.total(self.prior[players] * flags) / size.clamp(min=1) + 1 - spread) / 2)
+            )
+        return [torch.cat(column) for column in zip(*found)]
+
+
+def _first_best(values: Tensor, instance: Tensor, count: int) -> Tensor:
+    order = torch.arange(len(values), device=values.device)
+    return segments.ranks(values, order, instance, instance.bincount(minlength=count)) == 0
