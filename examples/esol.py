@@ -52,7 +52,7 @@ print(f"Test RMSE: {error:.2f} log units, for labels with a standard deviation o
 
 # A prediction counts as unchanged while it stays within half a log unit.
 molecules = test[: args.count]
-found = ew.explain(model, molecules, tolerance=0.5, budget=0.3)
+found = ew.explain(model, molecules, tolerance=0.5)
 
 for one in found[:3]:
     bonds = (one.subgraph // 2).unique().tolist()  # from_smiles puts bond k in columns 2k and 2k + 1

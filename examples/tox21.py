@@ -73,7 +73,7 @@ logits, labels = model.eval()(batch)[:, assay].detach(), batch.y[:, assay]
 print(f"Test ROC AUC for {args.assay}: {roc_auc_score(labels[~labels.isnan()], logits[~labels.isnan()]):.2f}\n")
 
 molecules = [test[i] for i in logits.argsort(descending=True)[: args.count]]
-found = ew.explain(model, molecules, target=assay, budget=0.3)
+found = ew.explain(model, molecules, target=assay)
 
 for one in found[:3]:
     bonds = (one.subgraph // 2).unique().tolist()  # from_smiles puts bond k in columns 2k and 2k + 1

@@ -30,8 +30,9 @@ class PGExplainer(Learned):
 
     needs_gradients: ClassVar[bool] = True
 
-    steps: int = 200
-    lr: float = 0.003
+    steps: int = 600
+    lr: float = 0.006
+    batch_edges: int = 2048
     size_weight: float = 0.01
     entropy_weight: float = 0.0
     first_temperature: float = 1.0
