@@ -31,7 +31,7 @@ clean = [graph.clone() for graph in test[:100]]
 for graph in clean:
     graph.edge_truth &= graph.y == 0  # NO2 and NH2 groups explain mutagens only
 versions = {
-    "clean": clean,
+    "clean": ew.corrupt(clean, "flip", ratio=0),
     "20% noise": ew.corrupt(clean, "flip", ratio=0.2),
     "GRABNEL 5%": ew.corrupt(clean, "grabnel", ratio=0.05, model=model),
     "GRABNEL 10%": ew.corrupt(clean, "grabnel", ratio=0.1, model=model),

@@ -50,6 +50,6 @@ def _only_pools_by_graph(problem: Problem) -> bool:
     with suppress(ModelError):
         predictor(_node_by_node(sample))
         usual, apart = predictor.embeddings(sample), predictor.embeddings(_node_by_node(sample))
-        same = (name in apart and close(apart[name][1], rows).all() for name, (_, rows) in usual.items())
-        return bool(usual) and all(same)
+        same = (close(apart[name][1], rows).all() for name, (_, rows) in usual.items())
+        return bool(usual) and usual.keys() == apart.keys() and all(same)
     return False

@@ -17,6 +17,9 @@ _SOLVED = 3
 _SAFETY, _TIDINESS, _THRIFT = 0.02, 0.02, 0.1
 """In units of an instance's largest lead: the lead to aim for, and the worth of quality and of a small size."""
 
+_TRIAL_ROUNDS, _OUT_OF_REACH, _MEMORY = 4, 0.2, 0.8
+"""When to start giving up, at what shortfall, and how much of a past round's pace still counts."""
+
 Propose = Callable[[slice, Graphs, Tensor], Tensor]
 """Flags the players of some copies, given their part of the list, their union and the players that they copy."""
 
@@ -51,8 +54,9 @@ class Search:
         for number in range(self.rounds):
             solved, size = walk.grade == _SOLVED, graphs.total(walk.best.long())
             active &= ~(solved & ((walk.idle >= self.patience) | (size == 1 if free else False)))
-            if free:  # necessity is often out of reach at any size
-                active &= walk.stuck < 3 * self.patience
+            # Give up where the walk stands still, or where at its recent pace it could never arrive.
+            hopeless = walk.peak + walk.pace * (self.rounds - number) < -_OUT_OF_REACH
+            active &= (walk.stuck < (3 if free else 6) * self.patience) & ~(hopeless & (number >= _TRIAL_ROUNDS))
             if not active.any():
                 break
             most = torch.where(solved, size - 1, counts) if free else None
@@ -87,6 +91,7 @@ class _Walk:
         self.scale = leads.nan_to_num(0, 0, 0).abs().amax(0).clamp(min=1e-6)
         lowest = torch.full_like(self.scale, -torch.inf, dtype=torch.float64)
         self.height, self.peak, self.merit = lowest.clone(), lowest.clone(), lowest
+        self.pace = torch.zeros_like(lowest)
         self.grade, self.idle, self.stuck = (torch.zeros_like(lowest, dtype=torch.long) for _ in range(3))
         self.needs = torch.ones(len(game), 2, dtype=torch.bool, device=prior.device)
         """Whether the subgraph `at` falls short of sufficiency, and of necessity."""
@@ -108,6 +113,8 @@ class _Walk:
 
         top = _first_best(height, instance, len(counts))
         self.stuck[instance[top]] = (self.stuck[instance[top]] + 1) * (height[top] <= self.peak[instance[top]])
+        rise = (height[top] - self.peak[instance[top]]).clamp(min=0).nan_to_num(posinf=0)
+        self.pace[instance[top]] = rise.maximum(_MEMORY * self.pace[instance[top]])
         self.peak[instance[top]] = self.peak[instance[top]].maximum(height[top])
         # After a few rounds without a new peak, step down to leave it.
         moves = top & ((height > self.height[instance]) | (self.stuck[instance] % 3 == 2))
