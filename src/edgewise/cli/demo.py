@@ -9,7 +9,7 @@ from rich.table import Table
 from edgewise import datasets, models
 from edgewise.api import explain
 from edgewise.corruptions import corrupt
-from edgewise.methods import PGExplainer, VInfoR
+from edgewise.methods import Edgewise, PGExplainer, VInfoR
 from edgewise.metrics import evaluate
 from edgewise.pictures import draw_molecules
 
@@ -28,7 +28,7 @@ def run(folder: Path, seed: int) -> None:
     versions = {"clean": clean, f"{_NOISE:.0%} noise": corrupt(clean, "flip", ratio=_NOISE, seed=seed)}
     console.print(f"Explaining {len(clean)} test molecules that have one, with {_BUDGET:.0%} of their bonds each.\n")
     with console.status("Fitting the explainers"):
-        methods = [method.fit(model, train, seed=seed) for method in (VInfoR(), PGExplainer(mixup=True))]
+        methods = [method.fit(model, train, seed=seed) for method in (Edgewise(), VInfoR(), PGExplainer(mixup=True))]
     smallest = sorted(range(len(clean)), key=lambda i: abs(clean[i].num_nodes - 13))[:_DRAWN]
     drawn = {}
     for name, graphs in versions.items():
@@ -43,7 +43,7 @@ def run(folder: Path, seed: int) -> None:
     )
     picture = folder / "explanations.png"
     draw_molecules(drawn, ["no nitro group", "nitro group"]).savefig(picture, dpi=130)
-    console.print(f"V-InfoR's explanations are drawn in {picture}", soft_wrap=True)
+    console.print(f"The default method's explanations are drawn in {picture}", soft_wrap=True)
 
 
 def _table(title: str, metrics: pd.DataFrame) -> Table:

@@ -94,7 +94,8 @@ class Edgewise(Learned):
             ]
         else:
             logits = self._detect(game)
-        return find_suspects(game, logits.sigmoid(), logits > self.fitted.scorer.threshold, scores, context.seed)
+        unusual = logits > self.fitted.scorer.get_buffer("threshold")
+        return find_suspects(game, logits.sigmoid(), unusual, scores, context.seed)
 
     def _detect(self, game: Game) -> Tensor:
         assert self.fitted is not None

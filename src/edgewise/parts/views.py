@@ -67,8 +67,8 @@ class Mixup:
         if isinstance(crops := problem.instances, Crops) and (crops.all_nodes or crops.hops is None):
             raise UnsupportedError(
                 "Mixup joins two neighbourhoods into a new graph, but this model needs all nodes of its own "
-                "graph: it has an embedding per node, or a layer that sees the whole graph. Use 'vinfor', "
-                "'pgexplainer' or 'gnnexplainer'."
+                "graph: it has an embedding per node, or a layer that sees the whole graph. Use the default "
+                "method, or any without Mixup."
             )
 
     def view(self, game: Game, shift: int, noise: Noise) -> View:
