@@ -1,6 +1,6 @@
 """Every method on every model of the zoo: right against deletion, or clearly refused."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
@@ -11,11 +11,17 @@ from edgewise import conformance
 from edgewise.methods import DEFAULT
 
 
+NO_MASKS = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
+NO_MIXING = {"nodes, graph-wide LayerNorm", "nodes, embedding per node", "HANConv"}
+
+
 @pytest.mark.parametrize("case", conformance.ZOO)
 @pytest.mark.parametrize("name", ew.METHODS)
-def test_right_or_refused(name, case):
-    path = conformance.check(quick(name), conformance.ZOO[case])
-    assert path != "refused" or name not in (DEFAULT, "vinfor", "random")
+def test_right_or_refused_as_the_docs_say(name, case):
+    method, search = quick(name), {"search": ew.Search(rounds=2)} if name == DEFAULT else {}
+    path = conformance.check(method, replace(conformance.ZOO[case], options=conformance.ZOO[case].options | search))
+    refused = (method.needs_gradients and case in NO_MASKS) or (name.startswith("mixup") and case in NO_MIXING)
+    assert (path == "refused") == refused
 
 
 def test_an_outside_method_can_pass_and_can_fail():

@@ -8,7 +8,7 @@ import edgewise as ew
 from edgewise.conformance import ZOO, networks
 from edgewise.core import Problem, Question
 from edgewise.graph import sums
-from edgewise.masking import record
+from edgewise.masking import prune, record
 
 NEEDS_DELETION = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
 
@@ -50,6 +50,19 @@ def test_mask_gradients_match_finite_differences(name, replayed, monkeypatch):
     mask = (0.15 + 0.7 * torch.rand(game.players, generator=torch.Generator().manual_seed(1))).double()
     soft = record(game, mask) if replayed else game
     assert torch.autograd.gradcheck(soft, mask.requires_grad_(), fast_mode=True)
+
+
+@pytest.mark.parametrize("name", [name for name, case in ZOO.items() if {"nodes", "links"} & case.options.keys()])
+def test_a_pruned_replay_has_the_same_values_and_gradients(name):
+    problem, game = game_of(*ZOO[name].build(), **ZOO[name].options)
+    problem.probe_masks()
+    mask = torch.rand(game.players, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    if (replay := record(game, mask)) is None:
+        pytest.skip("this model is not replayed")
+    found, expected = prune(replay)(mask), game(mask)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+    gradients = (torch.autograd.grad(outputs.square().sum(), mask)[0] for outputs in (found, expected))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["SAGEConv, mean", "SAGEConv, max", "GATConv, no self-loops"])

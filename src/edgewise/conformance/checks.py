@@ -41,7 +41,7 @@ def check(method: str | Method, case: Case) -> str:
             torch.allclose(value, before[name], 0, 0, equal_nan=True) for name, value in model.state_dict().items()
         )
         _require(unchanged and all(p.grad is None for p in model.parameters()), "the model was changed")
-    for one, alone in zip(found, explain(model, graphs, chunk_edges=1, search=False, **options), strict=True):
+    for one, alone in zip(found, explain(model, graphs, **options | {"chunk_edges": 1, "search": False}), strict=True):
         same = torch.allclose(one.edge_scores, alone.edge_scores, rtol=1e-2, atol=1e-2)
         _require(same, f"the scores of {one} change with the chunk size, or from run to run")
         _check_verdict(one, model, case)

@@ -13,7 +13,7 @@ from edgewise.core.probe import check_masks
 from edgewise.core.task import Aim, ClassAim, Task, ValueAim
 from edgewise.graph import Graphs, Table, segments
 from edgewise.graph.schema import EDGE_FEATURES, VALUES
-from edgewise.masking import record
+from edgewise.masking import prune, record
 
 
 @dataclass(eq=False)
@@ -49,7 +49,8 @@ class Game:
         """
         if self._soft == self._masked and self.players:
             replay = record(self._masked, torch.full((self.players,), 0.5, device=self.graphs.device))
-            self._soft = check_masks(self.predictor, self.graphs, self.whole, [replay, self._masked])
+            pruned = prune(replay) if replay and self.graphs.roots.numel() else None
+            self._soft = check_masks(self.predictor, self.graphs, self.whole, [pruned, replay, self._masked])
         return self
 
     def on(self, graphs: Graphs) -> Self:
