@@ -146,3 +146,15 @@ def test_heterogeneous_edges_share_one_ranking_and_translate_back():
     (rates, forward), (rated, backward), _ = by_type.values()
     assert rates.equal(rated) and forward.equal(backward)
     assert found.index[0] in found.nodes_by_type()["user"][0]
+
+
+def test_a_model_may_overwrite_wide_features():
+    _, (graph,) = ZOO["GCN"].build()
+    graph.x, model = graph.x.repeat(1, 50), ew.models.GCN(300, 3, level="node")
+    found = [
+        ew.explain(
+            model, graph, nodes=[3, 17], method="ig", forward=lambda m, data, f=f: m(f(data.x, 2), data.edge_index)
+        )
+        for f in (torch.mul, torch.Tensor.mul_)
+    ]
+    assert same_results(*found, atol=1e-6)

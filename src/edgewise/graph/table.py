@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
 
 Columns = dict[str, Tensor]
+_WIDE = 256
+"""From this many columns on, as in a bag of words, copying features costs as much as a model's pass."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,23 @@ class Table:
         for kind, columns in enumerate(self.columns):
             rows = self.row[self.of_kind(kind)]
             yield {k: v.index_select(0, rows) for k, v in columns.items() if names is None or k in names}
+
+    def lend(self, names: Collection[str] | None = None) -> Iterator[Columns]:
+        """Like `gather`, but a wide attribute's copy is handed out again for as long as nobody writes to it."""
+        for kind, columns in enumerate(self.columns):
+            rows, found = self.row[self.of_kind(kind)], {}
+            for name in columns if names is None else filter(names.__contains__, columns):
+                copy = self._lent.get((kind, name))
+                if copy is None or copy._version or copy.requires_grad:
+                    copy = columns[name].index_select(0, rows)
+                if copy.shape[1:].numel() >= _WIDE and not copy.requires_grad:
+                    self._lent[kind, name] = copy
+                found[name] = copy
+            yield found
+
+    @cached_property
+    def _lent(self) -> dict[tuple[int, str], Tensor]:
+        return {}
 
     def numbering(self) -> Tensor:
         """Each item's place among the items of its type."""

@@ -18,7 +18,7 @@ def unpack(
     sparse: bool = True,
     batched: bool = True,
 ) -> AnyData:
-    """A batch of fresh tensors, which a model may overwrite.
+    """A batch of copies, which a model may overwrite.
 
     It has the attributes in `names`, or all, with floats cast to `dtype`. With `sparse=False`, an
     `edge_index` stands in for each sparse adjacency matrix, as PyG's layers take either. With `batched=False`,
@@ -30,7 +30,7 @@ def unpack(
     for key, value in next(graphs.wholes.gather(names)).items():
         stores[None][key] = value.flatten(0, 1) if value.dim() > 1 else value
 
-    for kind, (node_type, store) in enumerate(zip(schema.node_types, graphs.nodes.gather(names))):
+    for kind, (node_type, store) in enumerate(zip(schema.node_types, graphs.nodes.lend(names))):
         batch = graphs.batch[graphs.nodes.of_kind(kind)].clone()
         ptr = torch.searchsorted(batch, torch.arange(len(graphs) + 1, device=batch.device))
         stores[node_type] = {**store, "num_nodes": len(batch), **({"batch": batch, "ptr": ptr} if batched else {})}
