@@ -1,6 +1,6 @@
 """Edge AUC of every method on fresh models, and of the default method's parts.
 
-python benchmarks/default_ranking.py [rivals | ablation]
+python benchmarks/default_ranking.py [rivals [METHOD ...] | ablation]
 """
 
 import sys
@@ -46,10 +46,10 @@ def summary(found: pd.DataFrame) -> pd.DataFrame:
 
 
 if sys.argv[1:] != ["ablation"]:
-    found = table({name: name for name in ew.METHODS}, [*product(MOLECULES, LAYERS)])
+    found = table({name: name for name in sys.argv[2:] or ew.METHODS}, [*product(MOLECULES, LAYERS)])
     show(summary(found).sort_values("mean", ascending=False))
-    show(found["edgewise"].unstack(sort=False))
-if sys.argv[1:] != ["rivals"]:
+    show(found.iloc[:, 0].unstack(sort=False))
+if sys.argv[1:2] != ["rivals"]:
     parts = {f"without {part}": ew.Edgewise(**{part: 0}) for part in ("reliance", "agreement", "effect")}
     cases = [*product(["benzene", "fluoride-carbonyl", "amide"], LAYERS)]
     cases += product(["BA-3Motifs", "BA-Shapes", "Tree-Cycles", "Tree-Grid"], ["GIN", "GCN"])

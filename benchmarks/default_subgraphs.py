@@ -1,8 +1,9 @@
 """Every method's subgraphs on corrupted Mutagenicity, with and without the search.
 
-python benchmarks/default_subgraphs.py
+python benchmarks/default_subgraphs.py [METHOD ...]
 """
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -38,8 +39,9 @@ versions = {
 }
 
 f_ns, others = {}, {}
-for name, make in ew.METHODS.items():
-    method = make().fit(model, train) if hasattr(make(), "fit") else make()
+for name in sys.argv[1:] or ew.METHODS:
+    method = ew.METHODS[name]()
+    method = method.fit(model, train) if hasattr(method, "fit") else method
     plain, searched = {}, {}
     for version, graphs in versions.items():
         plain[version] = ew.explain(model, graphs, method=method, background=train, budget=BUDGET, search=False)

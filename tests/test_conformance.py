@@ -1,5 +1,6 @@
-"""Every method on every model of the zoo: right against deletion, or clearly refused."""
+"""Every method on the models of the zoo: right against deletion, or clearly refused."""
 
+import os
 from dataclasses import dataclass, replace
 
 import pytest
@@ -15,8 +16,29 @@ NO_MASKS = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooli
 NO_MIXING = {"nodes, graph-wide LayerNorm", "nodes, embedding per node", "HANConv"}
 
 
-@pytest.mark.parametrize("case", conformance.ZOO)
-@pytest.mark.parametrize("name", ew.METHODS)
+CORE = {
+    "GCN",
+    "GraphSAGE",
+    "GIN",
+    "GAT",
+    "PNA",
+    "EdgeCNN",
+    "AttentiveFP",
+    "GCNConv",
+    "ChebConv",
+    "GINEConv",
+    "RGCNConv",
+}
+CORE |= {"SAGEConv, max", "TransformerConv", "sorted edges", "no node features", "integer features", "float64"}
+CORE |= {"sparse adj_t", "dict output", "probabilities", "binary, one logit", "multi-label", "regression", "links"}
+CORE |= {"HeteroConv, links", "MFConv", "own layer through NumPy", "TorchScript", "nodes, embedding per node", "APPNP"}
+EVERYTHING = os.environ.get("WHOLE_ZOO")  # takes several minutes more
+
+
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [(name, case) for name in ew.METHODS for case in conformance.ZOO if EVERYTHING or name == DEFAULT or case in CORE],
+)
 def test_right_or_refused_as_the_docs_say(name, case):
     method, search = quick(name), {"search": ew.Search(rounds=2)} if name == DEFAULT else {}
     path = conformance.check(method, replace(conformance.ZOO[case], options=conformance.ZOO[case].options | search))

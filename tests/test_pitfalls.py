@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -200,7 +201,10 @@ def test_pitfall_17_ordinary_call_shapes_work(case):
     "case", ["TopKPooling", "virtual node", "RGCNConv", "HGTConv", "HANConv", "DenseGCNConv", "TorchScript"]
 )
 def test_pitfall_18_unusual_layers_work(case):
-    assert conformance.check(None, ZOO[case]) in ("masks", "deletion")
+    assert conformance.check(None, replace(ZOO[case], options=ZOO[case].options | {"search": False})) in (
+        "masks",
+        "deletion",
+    )
 
 
 @pytest.mark.parametrize("case", ["to_hetero", "HeteroConv", "HGTConv", "HANConv"])

@@ -11,7 +11,7 @@ from edgewise.parts.batches import Batches
 from edgewise.parts.gates import Concrete
 from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer, train
-from edgewise.parts.objectives import Sparsity
+from edgewise.parts.objectives import Leash, Sparsity
 from edgewise.parts.scorers import EmbeddingScorer, Slot
 from edgewise.parts.views import as_mixup
 
@@ -25,7 +25,7 @@ class PGExplainer(Learned):
     where p is the edge's probability, which is also its score.
 
     Departures from the paper: z joins the outputs of all graph layers, the penalties act on p and not on the
-    sample, and each minibatch takes a step.
+    sample, very large logits are pulled back, and each minibatch takes a step.
     """
 
     needs_gradients: ClassVar[bool] = True
@@ -55,5 +55,5 @@ class PGExplainer(Learned):
 
     def learn(self, scorer: Scorer, batches: Batches, seed: int) -> None:
         gate = Concrete(self.first_temperature, self.last_temperature, self.steps)
-        penalty = Sparsity(self.size_weight, self.entropy_weight)
+        penalty = Leash(Sparsity(self.size_weight, self.entropy_weight), self.size_weight)
         train(scorer, batches.views(as_mixup(self.mixup), self.steps), gate, penalty, self.lr, seed)

@@ -30,6 +30,22 @@ class Sparsity:
 
 
 @dataclass(frozen=True)
+class Leash:
+    """A penalty that also pulls back logits above `limit`.
+
+    Early on, keeping every edge lowers the loss. A shared scorer can overshoot to where the sigmoid is flat,
+    and no penalty on the mask itself could then bring it back.
+    """
+
+    penalty: Penalty
+    weight: float
+    limit: float = 4.0
+
+    def __call__(self, logits: Tensor, graphs: Graphs) -> Tensor:
+        return self.penalty(logits, graphs) + self.weight * graphs.total((logits - self.limit).relu())
+
+
+@dataclass(frozen=True)
 class Bottleneck:
     """beta * KL(edges || Bernoulli(pi)): the information that the subgraph carries about the graph."""
 
