@@ -51,12 +51,14 @@ class Search:
         walk.step(instance, lambda run, union, players: ranks[players] < starts[run][union.player_batch], free)
         size = graphs.total(walk.best.long())
         active = (counts > 1) if free else (size > 0) & (size < counts) & (walk.grade < _SOLVED)
-        for number in range(self.rounds):
+        effort = 2 if game.drop_isolated else 1  # slopes do not foresee the loss of a node, so more tries miss
+        rounds, stall = effort * self.rounds, effort * (3 if free else 6) * self.patience
+        for number in range(rounds):
             solved, size = walk.grade == _SOLVED, graphs.total(walk.best.long())
             active &= ~(solved & ((walk.idle >= self.patience) | (size == 1 if free else False)))
             # Give up where the walk stands still, or where at its recent pace it could never arrive.
-            hopeless = walk.peak + walk.pace * (self.rounds - number) < -_OUT_OF_REACH
-            active &= (walk.stuck < (3 if free else 6) * self.patience) & ~(hopeless & (number >= _TRIAL_ROUNDS))
+            hopeless = walk.peak + walk.pace * (rounds - number) < -_OUT_OF_REACH
+            active &= (walk.stuck < stall) & ~(hopeless & (number >= _TRIAL_ROUNDS))
             if not active.any():
                 break
             most = torch.where(solved, size - 1, counts) if free else None
