@@ -1,5 +1,5 @@
-"""Drawings of explanations."""
+"""Drawings of scored graphs."""
 
-from edgewise.pictures.molecules import draw_molecules
+from edgewise.pictures.molecules import molecule
 
-__all__ = ["draw_molecules"]
+__all__ = ["molecule"]

@@ -1,72 +1,59 @@
-"""A sheet of molecules, each with its explanatory bonds highlighted."""
+"""A graph as the RDKit molecule that its `smiles` names."""
 
-import io
-from collections.abc import Mapping, Sequence
-
-import numpy as np
-from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.figure import Figure
-from matplotlib.image import imread
-from rdkit import Chem
+from rdkit import Chem, rdBase
 from rdkit.Chem import rdDepictor
-from rdkit.Chem.Draw import rdMolDraw2D
+from torch_geometric.data import Data
 
-from edgewise.core import Explanation
+from edgewise.graph import AnyData
+from edgewise.graph.schema import EDGE, read
 
-# The light part of a colour-blind-safe scale, so that bonds and atom labels stay legible on it.
-_COLOURS = ListedColormap(colormaps["Oranges"](np.linspace(0.12, 0.7, 256)))
-_PIXELS = (640, 480)
-_VERDICTS = {
-    (True, True): "sufficient and necessary",
-    (True, False): "sufficient, not necessary",
-    (False, True): "necessary, not sufficient",
-    (False, False): "neither sufficient nor necessary",
-}
+Pairs = set[tuple[int, ...]]
 
 
-def draw_molecules(rows: Mapping[str, Sequence[Explanation]], classes: Sequence[str]) -> Figure:
-    """One labelled row per list of explanations. Their graphs need `smiles`, and atoms in RDKit's order."""
-    width = max(map(len, rows.values()))
-    figure = Figure(figsize=(3.2 * width + 1, 2.9 * len(rows) + 0.3), layout="constrained")
-    axes = figure.subplots(len(rows), width, squeeze=False)
-    scores = np.concatenate([one.edge_scores.numpy() for row in rows.values() for one in row])
-    scale = ScalarMappable(Normalize(scores.min(), scores.max()), _COLOURS)
-    for axis in axes.flat:
-        axis.set(xticks=[], yticks=[], frame_on=False)
-    for line, (label, row) in zip(axes, rows.items()):
-        line[0].set_ylabel(label, fontsize=12)
-        for axis, one in zip(line, row):
-            axis.imshow(imread(io.BytesIO(_png(one, scale))))
-            verdict = _VERDICTS[one.sufficient, one.necessary]
-            axis.set_title(f"{classes[int(one.prediction)]} ({one.value:.0%})\n{verdict}", fontsize=10)
-    figure.colorbar(scale, ax=axes, label="edge score", shrink=0.7)
-    figure.supxlabel("Highlighted bonds form the explanation. Dotted bonds were added as noise.", fontsize=10)
-    return figure
+def parse(graph: AnyData) -> Chem.Mol | None:
+    """The molecule in `graph.smiles`, if its atoms are the graph's nodes in order, with or without hydrogens."""
+    if not isinstance(graph, Data) or not isinstance(smiles := getattr(graph, "smiles", None), str):
+        return None
+    with rdBase.BlockLogs():
+        parsed = Chem.MolFromSmiles(smiles.strip())
+    if parsed is not None and parsed.GetNumAtoms() < graph.num_nodes:
+        parsed = Chem.AddHs(parsed)
+    if parsed is None or parsed.GetNumAtoms() != graph.num_nodes:
+        return None
+    bonds, edges = _bonds(parsed), _edges(graph)
+    # Some data sets number their atoms otherwise. That shows as bonds both lost and gained, with no edit on record.
+    return parsed if "edge_added" in graph or bonds <= edges or edges <= bonds else None
 
 
-def _png(found: Explanation, scale: ScalarMappable) -> bytes:
-    """The molecule keeps its clean layout, and shows the bonds that the graph really has."""
-    molecule = Chem.RWMol(Chem.MolFromSmiles(found.graph.smiles))
-    Chem.Kekulize(molecule, clearAromaticFlags=True)
-    rdDepictor.Compute2DCoords(molecule)
-    pairs = [tuple(sorted(pair)) for pair in found.graph.edge_index.T.tolist()]
-    bonds = {tuple(sorted((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))) for bond in molecule.GetBonds()}
-    for pair in bonds - {*pairs}:
-        molecule.RemoveBond(*pair)
-    for pair in sorted({*pairs} - bonds):
-        molecule.AddBond(*pair, Chem.BondType.HYDROGEN)
-    molecule.UpdatePropertyCache(strict=False)
-    Chem.FastFindRings(molecule)
-    colours = {
-        molecule.GetBondBetweenAtoms(*pairs[column]).GetIdx(): tuple(scale.to_rgba(found.edge_scores[column].numpy()))
-        for column in found.subgraph.tolist()
-    }
-    canvas = rdMolDraw2D.MolDraw2DCairo(*_PIXELS)
-    options = canvas.drawOptions()
-    options.useBWAtomPalette()
-    options.prepareMolsBeforeDrawing, options.highlightBondWidthMultiplier, options.minFontSize = False, 16, 18
-    canvas.DrawMolecule(molecule, highlightAtoms=[], highlightBonds=[*colours], highlightBondColors=colours)
-    canvas.FinishDrawing()
-    return canvas.GetDrawingText()
+def molecule(graph: AnyData) -> Chem.Mol | None:
+    """The graph's molecule, in Kekulé form with 2D coordinates and wedges; None if `parse` finds none.
+
+    It keeps the layout and hydrogens of the SMILES, and has the bonds that the graph really has. Those that
+    the SMILES lacks are of type HYDROGEN, which RDKit draws dotted. Draw with `prepareMolsBeforeDrawing` off.
+    """
+    if (parsed := parse(graph)) is None:
+        return None
+    drawn = Chem.RWMol(parsed)
+    Chem.Kekulize(drawn, clearAromaticFlags=True)
+    rdDepictor.Compute2DCoords(drawn)
+    Chem.WedgeMolBonds(drawn, drawn.GetConformer())
+    bonds, edges = _bonds(drawn), _edges(graph)
+    if bonds != edges:
+        for atom in drawn.GetAtoms():
+            atom.SetNumExplicitHs(atom.GetTotalNumHs())
+            atom.SetNoImplicit(True)
+        for pair in sorted(bonds - edges):
+            drawn.RemoveBond(*pair)
+        for pair in sorted(edges - bonds):
+            drawn.AddBond(*pair, Chem.BondType.HYDROGEN)
+        drawn.UpdatePropertyCache(strict=False)
+        Chem.GetSymmSSSR(drawn)
+    return drawn.GetMol()
+
+
+def _bonds(parsed: Chem.Mol) -> Pairs:
+    return {tuple(sorted((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))) for bond in parsed.GetBonds()}
+
+
+def _edges(graph: Data) -> Pairs:
+    return {tuple(sorted(ends)) for ends in read(graph, "graph").edges[EDGE]["edge_index"].T.tolist() if len({*ends}) > 1}
