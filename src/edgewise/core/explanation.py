@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from edgewise.core.export import as_mask, pyg_explanation
 from edgewise.core.question import Level, Question
+from edgewise.errors import InputError
 from edgewise.graph import AnyData, EdgeType
 from edgewise.graph.schema import read
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+    from edgewise.pictures.sheet import Picture
 
 Kind = TypeVar("Kind")
 
@@ -94,6 +101,48 @@ class Explanation:
                 "in_subgraph": torch.isin(torch.arange(edges), self.subgraph),
             },
         )
+
+    # pandas, NetworkX, RDKit and Matplotlib load on first use, as `explain` needs none of them.
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per scored edge, an undirected one once, indexed by its first column of `edge_index`.
+
+        The columns are `source` and `target` (from the graph's `node_names`, or else numbers), `score`,
+        `in_subgraph` and, if known, `unusual` and `suspect`. Molecules add `source_atom` and `target_atom`;
+        heterogeneous graphs add `source_type`, `relation` and `target_type`.
+        """
+        from edgewise.core.tables import frame
+
+        return frame(self)
+
+    def to_networkx(self) -> "nx.Graph":
+        """The scored nodes and edges, with the values of `to_frame`: directed or a multigraph only if need be."""
+        from edgewise.core.tables import network
+
+        return network(self)
+
+    def plot(
+        self, *others: "Explanation", classes: Sequence[str] | None = None, most_edges: int | None = None
+    ) -> "Picture":
+        """A Matplotlib figure: `found[0].plot().savefig("why.svg")`. A graph with `smiles` is drawn as a molecule.
+
+        Args:
+            others: More explanations to draw beside this one, on the same colour scale.
+            classes: The names of the classes; for a multi-label or regression model, of its outputs.
+            most_edges: How many edges of a graph to draw, the most important first; at most 500. By default
+                all of up to 120, and otherwise 30. A molecule is always drawn whole.
+        """
+        from edgewise.core.scenes import scene
+        from edgewise.pictures.sheet import MOST_PANELS, draw
+
+        if not all(isinstance(other, Explanation) for other in others):
+            raise InputError("plot takes further explanations one by one, and options by name: plot(*found[1:3]).")
+        if len(others) >= MOST_PANELS:
+            raise InputError(f"A picture holds at most {MOST_PANELS} explanations. For more, write a report.")
+        return draw([scene(one, classes) for one in (self, *others)], most_edges)
+
+    def _repr_png_(self) -> bytes:
+        return self.plot()._repr_png_()
 
     def __repr__(self) -> str:
         prediction = f"{self.prediction:.4g}" if isinstance(self.prediction, float) else self.prediction

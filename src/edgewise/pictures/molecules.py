@@ -56,4 +56,6 @@ def _bonds(parsed: Chem.Mol) -> Pairs:
 
 
 def _edges(graph: Data) -> Pairs:
-    return {tuple(sorted(ends)) for ends in read(graph, "graph").edges[EDGE]["edge_index"].T.tolist() if len({*ends}) > 1}
+    return {
+        tuple(sorted(ends)) for ends in read(graph, "graph").edges[EDGE]["edge_index"].T.tolist() if len({*ends}) > 1
+    }

@@ -56,7 +56,8 @@ def write_csv(frame: pd.DataFrame | Iterable[pd.DataFrame], path: str | PathLike
             for place, dtype in enumerate(part.dtypes):
                 if not is_numeric_dtype(dtype):
                     safe.isetitem(place, part.iloc[:, place].map(_as_text).to_numpy())
-            safe.to_csv(file, index=False, header=columns is None)
+            # The csv module quotes only the line breaks that are in its terminator; a bare CR would start a new row.
+            safe.to_csv(file, index=False, header=columns is None, lineterminator="\r\n")
             columns = [*part.columns]
 
 
