@@ -1,0 +1,141 @@
+"""Delimited text, Excel and Parquet files as tables."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from zipfile import ZipFile
+
+import pandas as pd
+
+from edgewise.errors import InputError, unknown
+from edgewise.io import files
+from edgewise.io.header import Row, find_header, header_score
+from edgewise.io.table import Table, listed, text
+
+TEXT = (".csv", ".tsv", ".tab", ".txt", ".edges", ".edgelist")
+SUFFIXES = (*TEXT, ".xlsx", ".xlsm", ".parquet", ".pq")
+_SAMPLE = 60
+
+
+def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = None) -> Table:
+    """`expected` names columns that the table may have."""
+    ending = files.suffix(path)
+    if ending not in SUFFIXES:
+        raise InputError(f"{path} is not a table. Its name must end in one of {', '.join(SUFFIXES)}.")
+    if ending in (".xlsx", ".xlsm"):
+        return _assemble(path.name, _sheet_rows(path, sheet), expected, None)
+    if sheet is not None:
+        raise InputError(f"{path} has no sheets. The option sheet is for Excel files.")
+    if ending not in TEXT:
+        return _parquet(path)
+    content = files.read_text(path)
+    delimiter = _delimiter(content[:1_000_000], expected, spaces=ending != ".csv")
+    files.check_size(path, content.count(delimiter) + content.count("\n"), files.MAX_CELLS, "cells")
+    return _assemble(path.name, list(_text_rows(content, delimiter, path.name)), expected, delimiter)
+
+
+def _text_rows(content: str, delimiter: str, origin: str | None = None) -> Iterator[Row]:
+    """With an `origin` to blame, quotes must be in order: an open one would swallow the rows after it."""
+    lines = io.StringIO(content, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=origin is not None)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if any(cells := [cell.strip() for cell in cells]):
+                yield number, cells
+    except csv.Error as error:
+        if origin is not None:
+            raise InputError(f"{origin}, row {number + 1}: {error}. Check the quotation marks there.") from error
+
+
+def _delimiter(start: str, expected: Sequence[str], spaces: bool) -> str:
+    """The one that reveals a header, and splits the most rows alike. `csv.Sniffer` is misled by titles and SMILES."""
+
+    def merit(delimiter: str) -> tuple[bool, int, int]:
+        rows = [cells for _, cells in islice(_text_rows(start, delimiter), _SAMPLE)]
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+        score = max((header_score(cells, expected) for cells in rows[:20] if len(cells) >= width), default=0)
+        return score > 0, count if width > 1 else 0, score
+
+    # A comma comes late because it also occurs within numbers. Spaces come last, as they occur within anything.
+    best = max("\t;,|", key=merit)
+    return " " if spaces and not merit(best)[1] and merit(" ")[1] and merit(" ") > merit(best) else best
+
+
+def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+    import openpyxl  # slow to import, and rarely needed
+
+    content = io.BytesIO(files.read_bytes(path))
+    try:
+        unpacked = sum(member.file_size for member in ZipFile(content).infolist())
+        files.check_size(path, unpacked, files.MAX_BYTES, "bytes, unpacked")
+        book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        pages = {page.title: page for page in book.worksheets}
+        for page in pages.values():
+            page.reset_dimensions()  # some programs record a wrong size, which would cut the table short
+        if sheet is None:
+            shown = [title for title, page in pages.items() if page.sheet_state == "visible"]
+            titles = [title for title in shown if any(_filled(pages[title].values))]
+        elif not (titles := [title for title in pages if title.casefold() == str(sheet).casefold()]):
+            raise unknown("sheet", sheet, pages)
+        if len(titles) > 1:
+            raise InputError(f"{path} has the sheets {listed(titles)}. Choose one with the option sheet.")
+        return list(_filled(pages[titles[0]].values)) if titles else []
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+        raise InputError(f"{path} is not a readable Excel workbook: {error}.") from error
+
+
+def _filled(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
+    size = 0
+    for number, values in enumerate(rows, 1):
+        size += len(values)
+        files.check_size("The sheet", size, files.MAX_CELLS, "cells")
+        if any(cells := [text(value) for value in values]):
+            yield number, cells
+
+
+def _parquet(path: Path) -> Table:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(files.read_bytes(path)))
+        files.check_size(path, file.metadata.num_rows * file.metadata.num_columns, files.MAX_CELLS, "cells")
+        data = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+    if not data.num_rows:
+        raise InputError(f"{path} has no rows.")
+    columns = [[text(value) for value in column.to_pylist()] for column in data.columns]
+    cells = pd.DataFrame(list(zip(*columns)), range(1, data.num_rows + 1), data.column_names, dtype=object)
+    return Table(path.name, cells)
+
+
+def _assemble(origin: str, rows: list[Row], expected: Sequence[str], delimiter: str | None) -> Table:
+    if not rows:
+        raise InputError(f"{origin} is empty.")
+    start, headed = find_header([cells for _, cells in rows[:_SAMPLE]], expected)
+    first = rows[start][1]
+    # Files that were joined end to end repeat their header.
+    body = [row for row in rows[start:] if not (headed and row[1] == first)]
+    if not body:
+        raise InputError(f"{origin} has a header but no rows.")
+    # A sheet's cells cannot slip into the next column, so a remark beside the table does no harm.
+    width = len(first) if delimiter else max(len(cells) for _, cells in body + rows[start : start + 1])
+    files.check_size(origin, width * len(body), files.MAX_CELLS, "cells")
+    given = first if headed else []
+    names = [name or f"column{place}" for place, name in enumerate(given + [""] * (width - len(given)), 1)]
+    errors = {
+        number: f"The row has {len(cells)} cells, but the table has {width} columns. Quote text with a {delimiter!r}."
+        for number, cells in body
+        if any(cells[width:])
+    }
+    even = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells in body]
+    frame = pd.DataFrame(even, [number for number, _ in body], names, dtype=object)
+    used = [bool(name) or any(frame.iloc[:, place]) for place, name in enumerate((given + [""] * width)[:width])]
+    return Table(origin, frame.loc[:, used], errors, delimiter, headed)
