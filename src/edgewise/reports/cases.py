@@ -1,0 +1,166 @@
+"""What the page says and draws about one explanation. A case keeps nothing of a large graph."""
+
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any
+
+import numpy as np
+from rdkit import Chem
+from torch import Tensor
+
+from edgewise.core import Explanation
+from edgewise.core.tables import edge_values, roots
+from edgewise.core.wiring import Wiring
+from edgewise.graph import AnyData
+from edgewise.pictures import molecule
+from edgewise.pictures.molecules import parse
+from edgewise.pictures.scene import Scene
+from edgewise.reports import nodes
+from edgewise.reports.drawing import draw_molecule
+from edgewise.reports.motifs import Motif, Shape, fragment, pieces
+from edgewise.reports.wording import Names, Outcome, verdict
+
+CHOSEN, SUSPECT, DIRECTED = 1, 2, 4
+"""The flags of an edge, as the page's script reads them."""
+_SUSPECTS_NAMED = 5
+_TOP_OF_CROP, _WHOLE_CROP = 25, 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    position: int
+    noun: str
+    method: str
+    outcome: Outcome
+    verdict: int
+    size: int
+    regression: bool
+    values: list[float | None]
+    texts: dict[str, str]
+    motifs: list[Motif]
+    scene: Scene
+    structure: AnyData | None
+    """A molecule's graph. It is drawn only if the case makes it into the page."""
+
+    def kinds(self) -> set[str]:
+        return {*self.scene.types.values()} - {""}
+
+    def record(self, group: int, motifs: dict[Motif, int], kinds: dict[str, int]) -> dict[str, Any]:
+        """The case as the page's script takes it, given the numbers of motifs and kinds of node."""
+        scene, places = self.scene, {node: place for place, node in enumerate(self.scene.labels)}
+        flags = CHOSEN * scene.chosen + SUSPECT * scene.suspect + DIRECTED * scene.one_way
+        picture: dict[str, Any] = {
+            "nodes": [(name, kinds.get(scene.types[n]), int(n in scene.roots)) for n, name in scene.labels.items()],
+            "edges": [
+                (places[source], places[target], float(f"{score:.4g}"), flag)
+                for source, target, score, flag in zip(*scene.ends.tolist(), scene.scores.tolist(), flags.tolist())
+            ],
+        }
+        if self.structure is not None:
+            picture |= draw_molecule(molecule(self.structure))
+        facts = {name: getattr(self, name) for name in ("verdict", "size", "regression", "values")}
+        listed = [motifs[motif] for motif in self.motifs if motif in motifs]
+        return self.texts | facts | {"group": group, "motifs": listed, "picture": picture}
+
+
+class Describer:
+    """Makes cases. Explanations of nodes share one graph, whose edges it pairs only once."""
+
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.latest: tuple[AnyData, Wiring] | None = None
+
+    def __call__(self, one: Explanation, position: int) -> Case:
+        graph, names = one.graph, self.names
+        if self.latest is None or self.latest[0] is not graph:
+            self.latest = graph, Wiring(graph)
+        wiring, atoms = self.latest[1], parse(graph)
+        drawn = atoms is not None and one.level.name == "graph"
+        scene = _scene(one, wiring, *nodes.identify(one, wiring, atoms, names))
+        size, edge = int(scene.chosen.sum()), "bond" if drawn else "edge"
+        place, sentence = verdict(one, size, len(scene.scores), edge)
+        part = replace(scene, types=dict.fromkeys(scene.types, "")) if drawn else _top(scene)
+        texts = {
+            "name": _name(one, wiring, scene, "Molecule" if drawn else "Graph"),
+            "prediction": names.answer(one, one.prediction),
+            "sentence": sentence,
+            "measure": names.measure(one),
+            "known": names.known(one, _labels(one, wiring)),
+            "smiles": graph.smiles if drawn else "",
+            "cut": " ".join(part.notes),
+            "suspects": _suspects(one, scene, names, edge),
+        }
+        return Case(
+            position=position,
+            noun="molecule" if drawn else one.level.name,
+            method=one.method,
+            outcome=names.outcome(one),
+            verdict=place,
+            size=size,
+            regression=one.task == "regression",
+            values=[value if isfinite(value) else None for value in (one.value, one.value_kept, one.value_removed)],
+            texts=texts,
+            motifs=_motifs(scene, atoms if drawn else None),
+            scene=part,
+            structure=graph if drawn else None,
+        )
+
+
+def _scene(one: Explanation, wiring: Wiring, labels: dict[int, str], kinds: dict[int, str]) -> Scene:
+    columns, values = edge_values(one, wiring)
+    return Scene(
+        ends=wiring.ends[:, columns],
+        one_way=wiring.one_way[columns],
+        scores=values["score"],
+        chosen=values["in_subgraph"],
+        suspect=values.get("suspect", np.zeros(len(columns), bool)),
+        labels=labels,
+        types=kinds,
+        roots=roots(one, wiring),
+        molecule=None,
+        title="",
+        notes=[],
+    )
+
+
+def _top(scene: Scene) -> Scene:
+    """A card is smaller than a figure, and the surroundings of a node are denser than a whole graph."""
+    return scene.top((_TOP_OF_CROP if len(scene.scores) > _WHOLE_CROP else _WHOLE_CROP) if scene.roots else None)
+
+
+def _name(one: Explanation, wiring: Wiring, scene: Scene, noun: str) -> str:
+    if not scene.roots:
+        name = wiring.stores.whole.get("name")
+        return f"{noun} {one.index}" if name is None or not str(name) else str(name)
+    ends = " \N{EN DASH} ".join(scene.labels[node] for node in scene.roots)
+    return f"{one.level.name.capitalize()} {ends}" if scene.labels[scene.roots[0]].isdigit() else ends
+
+
+def _labels(one: Explanation, wiring: Wiring) -> Tensor | None:
+    if one.level.name == "node":
+        labels = nodes.labels(wiring, one.level.node_types[0])
+        return None if labels is None else labels[one.index]
+    labels = wiring.stores.whole.get("y")
+    return labels if one.level.name == "graph" and isinstance(labels, Tensor) else None
+
+
+def _suspects(one: Explanation, scene: Scene, names: Names, edge: str) -> str:
+    pairs = scene.ends[:, scene.suspect].T.tolist()
+    if not pairs:
+        return ""
+    listed = ", ".join(f"{scene.labels[a]} \N{EN DASH} {scene.labels[b]}" for a, b in pairs[:_SUSPECTS_NAMED])
+    more = f" and {len(pairs) - _SUSPECTS_NAMED:,} more" if len(pairs) > _SUSPECTS_NAMED else ""
+    plural, them = ("s", "them") if len(pairs) > 1 else ("", "it")
+    text, other = f"Suspect {edge}{plural}: {listed}{more}.", one.prediction_without_suspects
+    return text if other is None else f"{text} Without {them}, the prediction is {names.answer(one, other)}."
+
+
+def _motifs(scene: Scene, atoms: Chem.Mol | None) -> list[Motif]:
+    """Those of the whole subgraph, also where the picture shows a part."""
+    parts = [*pieces(zip(*scene.ends[:, scene.chosen].tolist(), scene.one_way[scene.chosen].tolist()))]
+    if atoms is not None:
+        return [*dict.fromkeys(fragment(atoms, part) for part in parts)]
+    ends = {end for part in parts for arc in part for end in arc[:2]}
+    # The explained node's own label is the answer, so it does not set motifs apart.
+    roles = {node: (None, True) if node in scene.roots else (scene.types[node] or None, False) for node in ends}
+    return [*dict.fromkeys(Shape.of(part, roles) for part in parts)]
