@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from edgewise.corruptions import Grabnel, corrupt
     from edgewise.errors import EdgewiseError, InputError, ModelError, UnsupportedError
     from edgewise.interop import PyGAlgorithm
+    from edgewise.io import read
     from edgewise.masking import register_mask_rule
     from edgewise.methods import (
         METHODS,
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from edgewise.parts.method import Context, Method
     from edgewise.parts.search import Search
     from edgewise.parts.views import Mixup
+    from edgewise.reports import report
+    from edgewise.storage import load, save
 
 # PyTorch takes seconds to import, so names load on first use and the command line starts at once.
 _EXPORTS = {
@@ -42,6 +45,7 @@ _EXPORTS = {
     "corruptions": ["Grabnel", "corrupt"],
     "errors": ["EdgewiseError", "InputError", "ModelError", "UnsupportedError"],
     "interop": ["PyGAlgorithm"],
+    "io": ["read"],
     "masking": ["register_mask_rule"],
     "methods": [
         "METHODS",
@@ -66,6 +70,8 @@ _EXPORTS = {
     "parts.method": ["Context", "Method"],
     "parts.search": ["Search"],
     "parts.views": ["Mixup"],
+    "reports": ["report"],
+    "storage": ["load", "save"],
 }
 _MODULES = ["conformance", "datasets", "models"]
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -1,11 +1,15 @@
 """The `edgewise` command: parse, call, print. Each command imports its own code, so that help is quick."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edgewise.errors import EdgewiseError
+from edgewise.cli import options as opt
+from edgewise.cli.failures import plainly
+
+if TYPE_CHECKING:
+    from edgewise.pipeline.study import Study
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -16,16 +20,150 @@ def main() -> None:
 
 
 @app.command()
-def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the picture.")] = Path("edgewise-demo"),
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")] = 0,
+@opt.grouped
+@plainly()
+def train(
+    data: opt.Data,
+    *,
+    target: Annotated[list[str] | None, typer.Option(help="The column to predict. Repeat it, or use * in it.")] = None,
+    output: opt.Folder,
+    task: Annotated[str | None, typer.Option(help=f"If the column does not tell: {opt.TASKS}.")] = None,
+    split: Annotated[str | None, typer.Option(help="scaffold (usual for molecules) or random.")] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="By default, fewer for more data.")] = None,
+    neighbour_labels: Annotated[bool, typer.Option(help="In a network, use the neighbours' known labels.")] = True,
+    seed: opt.Seed = 0,
+    overwrite: opt.Overwrite = False,
+    reading: opt.Reading,
 ) -> None:
-    """Train a small model on real molecules, explain it with and without noise, and draw the result."""
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-        from edgewise.cli.demo import run
+    """Fit a baseline model to your data, and test it on a held-out part."""
+    from edgewise.cli import show
+    from edgewise.io import read
+    from edgewise.pipeline import outputs, training
 
-        run(output, seed)
-    except (EdgewiseError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+    outputs.in_the_way(output, training.OUTPUTS, overwrite)
+    loaded = read(data, target=target, task=task, **reading.given())
+    show.loaded(loaded)
+    outcome = training.train(
+        loaded, output, split=split, epochs=epochs, neighbour_labels=neighbour_labels, seed=seed, overwrite=overwrite
+    )
+    show.trained(outcome, loaded, output)
+
+
+@app.command()
+@opt.grouped
+@plainly("Interrupted. Run the same command again, without --overwrite, to go on from here.")
+def explain(
+    model: opt.Model,
+    data: opt.Data,
+    *,
+    output: opt.Folder,
+    method: opt.Method = "edgewise",
+    budget: opt.Budget = None,
+    only: opt.Only = None,
+    limit: opt.Limit = None,
+    overwrite: opt.Overwrite = False,
+    asking: opt.Asking,
+    reading: opt.Reading,
+) -> None:
+    """Explain a model's predictions, and write a report and tables.
+
+    All rows are explained, or 100 nodes of a network. An interrupted run goes on when the command is repeated.
+    """
+    from edgewise.cli import show
+    from edgewise.pipeline import explaining
+
+    explaining.check_folder(output, overwrite)
+    study, items = _study(model, data, reading, asking, only, limit, (None, explaining.USUAL_NODES))
+    show.explained(explaining.explain(study, items, output, method=method, budget=budget, overwrite=overwrite), output)
+
+
+@app.command()
+@opt.grouped
+@plainly()
+def evaluate(
+    model: opt.Model,
+    data: opt.Data,
+    *,
+    method: Annotated[list[str] | None, typer.Option(help="A method to compare. May be repeated.")] = None,
+    budget: opt.Budget = None,
+    noise: Annotated[float, typer.Option(min=0, max=1, help="The share of edges to flip for the second test.")] = 0.1,
+    only: opt.Only = None,
+    limit: opt.Limit = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A CSV file for the table.")] = None,
+    overwrite: opt.Overwrite = False,
+    asking: opt.Asking,
+    reading: opt.Reading,
+) -> None:
+    """Compare explanation methods on your model, and recommend one."""
+    from edgewise.cli import show
+    from edgewise.pipeline import comparing, outputs
+    from edgewise.storage import write_csv
+
+    if output:
+        outputs.check_file(output, overwrite)
+    study, items = _study(model, data, reading, asking, only, limit, (comparing.USUAL_GRAPHS, comparing.USUAL_NODES))
+    comparison = comparing.compare(study, items, method or (), budget, noise)
+    show.compared(comparison, noise)
+    if output:
+        write_csv(comparison.table.reset_index(), output, overwrite)
+
+
+@app.command()
+@opt.grouped
+@plainly()
+def corrupt(
+    model: opt.Model,
+    data: opt.Data,
+    *,
+    output: opt.Folder,
+    kind: Annotated[str, typer.Option(help="flip, features, or the attacks grabnel and random-search.")] = "flip",
+    ratio: Annotated[float, typer.Option(min=0, max=1, help="The share of edges, or of nodes, to change.")] = 0.1,
+    mode: Annotated[str, typer.Option(help="flip, add, remove or rewire.")] = "flip",
+    method: opt.Method = "edgewise",
+    budget: opt.Budget = None,
+    only: opt.Only = None,
+    limit: opt.Limit = None,
+    overwrite: opt.Overwrite = False,
+    asking: opt.Asking,
+    reading: opt.Reading,
+) -> None:
+    """Write corrupted copies of your data, and show how predictions and explanations moved."""
+    from edgewise.cli import show
+    from edgewise.pipeline import corrupting, outputs
+
+    outputs.in_the_way(output, corrupting.OUTPUTS, overwrite)
+    study, items = _study(model, data, reading, asking, only, limit, (corrupting.USUAL_GRAPHS, corrupting.USUAL_NODES))
+    changes = corrupting.corrupt_and_explain(
+        study, items, output, kind=kind, ratio=ratio, mode=mode, method=method, budget=budget, overwrite=overwrite
+    )
+    show.corrupted(changes, output)
+
+
+@app.command()
+@plainly()
+def demo(output: opt.Folder = Path("edgewise-demo"), seed: opt.Seed = 0, overwrite: opt.Overwrite = False) -> None:
+    """Train a small model on real molecules, explain it with and without noise, and write a report."""
+    from edgewise.cli.demo import run
+
+    run(output, seed, overwrite)
+
+
+def _study(
+    model: str,
+    data: str,
+    reading: opt.Reading,
+    asking: opt.Asking,
+    only: list[str] | None,
+    limit: int | None,
+    usual: tuple[int | None, int],
+) -> tuple["Study", list[int]]:
+    """The model and data, and the items to work on. `usual` is how many graphs, and nodes, if the user did not say."""
+    from edgewise.cli import show
+    from edgewise.pipeline.study import Study
+
+    study = Study(model, data, reading.given(), **vars(asking))
+    show.loaded(study.data)
+    items = study.choose(only or (), limit, usual[study.network])
+    if len(items) < len(study) and not only:
+        show.sampled(len(items), len(study))
+    return study, items

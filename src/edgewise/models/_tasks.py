@@ -90,3 +90,12 @@ def find_task(name: str | None, labels: Tensor, width: int) -> Task:
     elif name != "regression" and not yes_or_no:
         raise InputError(f"For a {name} task, y must hold only 0, 1 or NaN.")
     return TASKS[name]
+
+
+def trivial_score(training: Tensor, test: Tensor, task: str) -> tuple[str, float]:
+    """The name of the task's score, and what one constant answer gets: the commonest class, or the mean label."""
+    if task == "multiclass":
+        answer = training[:, 0].long().bincount().float()
+    else:
+        answer = training.nanmean(0).nan_to_num()
+    return TASKS[task].metric_name, TASKS[task].metric(answer.expand(len(test), -1), test)

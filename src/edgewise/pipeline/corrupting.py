@@ -1,0 +1,126 @@
+"""`corrupt`: corrupted copies of the input, and how predictions and explanations moved."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+from torch_geometric.utils import is_undirected
+
+from edgewise.core import Explanation, Problem, Question
+from edgewise.core.problem import own_torch_state
+from edgewise.corruptions import corrupt
+from edgewise.corruptions.corrupt import ATTACKS
+from edgewise.errors import InputError
+from edgewise.pipeline import tables
+from edgewise.pipeline.explaining import REPORT
+from edgewise.pipeline.outputs import clear
+from edgewise.pipeline.progress import status
+from edgewise.pipeline.study import Study
+from edgewise.storage import SUFFIX, save, write_csv
+
+CHANGES, EDITS, COPIES = "changes.csv", "edits.csv", "corrupted-edges.csv"
+BEFORE, AFTER = f"clean{SUFFIX}", f"corrupted{SUFFIX}"
+OUTPUTS = (REPORT, CHANGES, EDITS, COPIES, BEFORE, AFTER)
+USUAL_GRAPHS, USUAL_NODES = 200, 30
+
+
+def corrupt_and_explain(
+    study: Study,
+    items: list[int],
+    folder: Path,
+    *,
+    kind: str,
+    ratio: float,
+    mode: str,
+    method: str,
+    budget: float | None = None,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Write the files, and return the table in `changes.csv`."""
+    with status("Corrupting"):
+        copies = _copies(study, items, kind, ratio, mode)
+    with status("Explaining before and after"):
+        ready = study.method(method)
+        before, after = (study.explain(ready, items, budget, graphs) for graphs in (None, copies))
+        moved = [_movement(study, *case) for case in zip(before, after, _changed(study, items, copies))]
+        changes = tables.edge_table(study, items, [pd.DataFrame([cells], dtype=object) for cells in moved])
+    with status("Writing"):
+        clear(folder, OUTPUTS, overwrite)
+        save(before, folder / BEFORE)
+        save(after, folder / AFTER)
+        write_csv(changes, folder / CHANGES)
+        for name, describe in ((EDITS, _edits), (COPIES, _edge_list)):
+            frames = [describe(study, graph) for graph in copies]
+            write_csv(frames[0] if study.network else tables.edge_table(study, items, frames), folder / name)
+        study.report(after, folder / REPORT, f", corrupted ({kind}, {ratio:.0%})")
+    return changes
+
+
+def _copies(study: Study, items: list[int], kind: str, ratio: float, mode: str) -> list[Data]:
+    graphs, options = study.instances(items)[0], {}
+    if kind in ATTACKS:
+        if study.network:
+            raise InputError("An attack needs one prediction per graph. For a network, use --kind flip or features.")
+        untargeted = {"target": None} if study.question["task"] in ("binary", "multiclass") else {}
+        options = study.question | untargeted | {"model": study.model}
+    with study.naming(items):
+        return corrupt(graphs, kind, ratio=ratio, mode=mode, seed=study.seed, **options)
+
+
+def _changed(study: Study, items: list[int], copies: list[Data]) -> list[bool]:
+    """By the same rule as the verdicts, which for a value or one of several labels is more than a comparison."""
+    graphs, nodes = study.instances(items)
+    with own_torch_state():
+        clean, noisy = (Problem(study.model, each, Question(**study.question), nodes) for each in (graphs, copies))
+        outputs = torch.cat([game.whole for _, game in noisy.games()])
+        return [flag for ids, game in clean.games() for flag in game.aim.changed(outputs[ids]).tolist()]
+
+
+def _movement(study: Study, before: Explanation, after: Explanation, changed: bool) -> dict[str, Any]:
+    old, new = (_pairs(one.graph, one.graph.edge_index[:, one.subgraph]) for one in (before, after))
+    added = _pairs(after.graph, after.graph.edge_index[:, after.edge_ids[after.graph.edge_added[after.edge_ids]]])
+    cells: dict[str, Any] = {"changed": changed}
+    for when, one in (("before", before), ("after", after)):
+        if one.task == "multilabel":
+            cells[f"explained_{when}"] = study.names.of_target(one.target)
+        cells[f"prediction_{when}"] = study.names.of_prediction(one.task, one.prediction)
+        cells |= {f"sufficient_{when}": one.sufficient, f"necessary_{when}": one.necessary}
+    cells["subgraph_overlap"] = round((old & new).total() / (old | new).total(), 3) if old | new else 1.0
+    cells |= {"added_edges": added.total(), "added_in_subgraph": (added & new).total()}
+    if after.suspects is not None:
+        suspects = _pairs(after.graph, after.graph.edge_index[:, after.suspects])
+        cells |= {"suspect_edges": suspects.total(), "added_among_suspects": (added & suspects).total()}
+    return cells
+
+
+def _pairs(graph: Data, ends: Tensor) -> Counter[tuple[int, int]]:
+    """Edges by their ends, since corruption renumbers the columns. An undirected edge counts once."""
+    ends = ends[:, ends[0] <= ends[1]] if is_undirected(graph.edge_index) else ends
+    return Counter((source, target) for source, target in ends.T.tolist())
+
+
+def _edits(study: Study, graph: Data) -> pd.DataFrame:
+    changes = {"added": graph.edge_index[:, graph.edge_added], "removed": graph.removed_edge_index}
+    frames = [_named(study, graph, ends).assign(change=change) for change, ends in changes.items()]
+    if "node_changed" in graph:
+        nodes = [_ids(study, graph)[node] for node in graph.node_changed.nonzero().view(-1).tolist()]
+        frames.append(pd.DataFrame({"source": nodes, "change": "features"}))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _edge_list(study: Study, graph: Data) -> pd.DataFrame:
+    return _named(study, graph, graph.edge_index)
+
+
+def _named(study: Study, graph: Data, ends: Tensor) -> pd.DataFrame:
+    ids = _ids(study, graph)
+    return pd.DataFrame([(ids[a], ids[b]) for a, b in _pairs(graph, ends).elements()], columns=["source", "target"])
+
+
+def _ids(study: Study, graph: Data) -> list[Any]:
+    """A network's own ids, so that its corrupted edge list goes with its node table."""
+    return [*study.rows.id] if study.network else getattr(graph, "node_names", [*range(graph.num_nodes)])

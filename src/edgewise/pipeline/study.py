@@ -1,0 +1,205 @@
+"""A model, the user's data and the question about them: what `explain`, `evaluate` and `corrupt` start from."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from edgewise.api import explain
+from edgewise.core import Explanation, Problem, Question
+from edgewise.core.problem import own_torch_state
+from edgewise.core.reach import on_whole
+from edgewise.core.task import Task
+from edgewise.errors import EdgewiseError, InputError, unknown
+from edgewise.graph import GraphList
+from edgewise.io import Loaded, read
+from edgewise.methods import Edgewise, resolve
+from edgewise.parts.learned import Learned
+from edgewise.parts.method import Method
+from edgewise.pipeline import own
+from edgewise.pipeline.folder import Trained
+from edgewise.pipeline.labels import task_of
+from edgewise.reports import report
+
+_BACKGROUND_GRAPHS, _BACKGROUND_NODES = 1000, 64
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the user calls a model's classes and output columns, where that is known."""
+
+    classes: list[str] | None
+    targets: list[str] | None
+
+    def of_class(self, number: int) -> str:
+        return self.classes[number] if self.classes else str(number)
+
+    def of_target(self, number: int) -> str:
+        return self.targets[number] if self.targets else str(number)
+
+    def of_prediction(self, task: str | None, prediction: float | None) -> str | float | None:
+        if prediction is None or math.isnan(prediction):
+            return None
+        return self.of_class(int(prediction)) if task in ("binary", "multiclass") else figure(prediction)
+
+
+def figure(value: float) -> float:
+    """Without the digits that single precision makes up."""
+    return value if isinstance(value, int) else float(f"{value:.6g}")
+
+
+class Study:
+    """An item is a position in `graphs`, or for a network, a node number."""
+
+    def __init__(
+        self,
+        model: str,
+        source: str,
+        reading: dict[str, Any],
+        *,
+        target: str | None = None,
+        task: str | None = None,
+        tolerance: float | None = None,
+        names: Sequence[str] | None = None,
+        featuriser: str | None = None,
+        background: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.source, self.seed, self.reading, self.featuriser = source, seed, reading, featuriser
+        self.trained: Trained | None = None
+        if own.names_code(model):
+            self.model: torch.nn.Module = own.own_model(model)
+        elif Path(model).is_dir():
+            if task or names or featuriser or background:
+                raise InputError("--task, --label, --featuriser and --background are for a model of your own.")
+            self.trained = Trained.load(Path(model))
+            self.model, task = self.trained.model, task_of(self.trained.encoding)
+        else:
+            raise InputError(f"{model} is neither a folder from `edgewise train` nor package.module:function.")
+        self.data = self._read(source, None if self.trained is None else self.trained.encoding)
+        self.graphs = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
+        self.background = self._read(background, self.data.encoding).graphs if background else None
+        self.network = self.data.kind == "network"
+        self.question = self._settle(task, target, tolerance, [*(names or ())])
+
+    def _read(self, source: str, like: dict[str, Any] | None) -> Loaded:
+        data = own.own_graphs(source) if own.names_code(source) else read(source, like=like, **self.reading)
+        if self.trained and own.names_code(source):
+            raise InputError("A model from `edgewise train` takes files, from which it makes its own features.")
+        return own.featurised(data, self.featuriser) if self.featuriser else data
+
+    def _settle(
+        self, task: str | None, target: str | None, tolerance: float | None, names: list[str]
+    ) -> dict[str, Any]:
+        """Ask the model once what its outputs mean, so that no chunk can come to another reading."""
+        probe = Question(task=task, target=0, tolerance=tolerance, returns="logits" if self.trained else None)
+        items = self.sample(_BACKGROUND_GRAPHS if not self.network else 8)
+        with own_torch_state(), self.naming(items):
+            graphs, nodes = self.instances(items)
+            problem = Problem(self.model, graphs, probe, nodes)
+            width = next(problem.games([0]))[1].whole.size(1)
+        self._predictor, task = problem.predictor, problem.task.name
+        classifies, choices = task in ("binary", "multiclass"), 2 if task == "binary" else width
+        if names and len(names) != choices:
+            raise InputError(f"This {task} model needs {choices} uses of --label, in its own order, not {len(names)}.")
+        if self.trained:
+            self.names = Names(
+                self.trained.encoding["classes"] if classifies else None, self.trained.encoding["targets"]
+            )
+        else:
+            self.names = Names(names or None, None) if classifies else Names(None, names or None)
+        known = [*map(self.names.of_class if classifies else self.names.of_target, range(choices))]
+        if target is None and task == "regression" and width > 1:
+            raise InputError(f"The model predicts {width} values. Choose one with --target: {', '.join(known)}.")
+        if target is not None and target not in known:
+            raise unknown("class" if classifies else "target", target, known)
+        number = None if target is None else known.index(target)
+        return {"task": task, "target": number, "returns": problem.task.returns, "tolerance": tolerance}
+
+    def __len__(self) -> int:
+        return int(self.graphs[0].num_nodes) if self.network else len(self.graphs)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The `row` number and `id` of each item."""
+        return self.data.rows[self.data.rows["item"] >= 0].set_index("item")[["row", "id"]]
+
+    def sample(self, count: int, among: Sequence[int] | None = None) -> list[int]:
+        """At most `count` items, drawn at random, in the input's order."""
+        return sorted(np.random.default_rng(self.seed).permutation(among or len(self))[:count].tolist())
+
+    def choose(self, only: Sequence[str], limit: int | None, usual: int | None) -> list[int]:
+        """The items with the ids in `only`, or all; at most `limit` of them, or `usual` if nothing was asked."""
+        rows = self.data.rows
+        if missing := sorted({*only} - {*rows.id}):
+            raise InputError(f"No row has the id {missing[0]!r}. Ids here look like {rows.id.iloc[0]!r}.")
+        items = rows["item"][(rows["item"] >= 0) & (rows.id.isin(only) if only else True)].unique().tolist()
+        if not items:
+            raise InputError("None of the chosen rows could be read.")
+        return self.sample(limit or (None if only else usual) or len(items), items)
+
+    def instances(self, items: list[int], graphs: list[Data] | None = None) -> tuple[list[Data], list[int] | None]:
+        """The `graphs` and `nodes` arguments for these items."""
+        return (graphs or self.graphs, items) if self.network else (graphs or [self.graphs[i] for i in items], None)
+
+    def method(self, name: str) -> Method:
+        """The named method, fitted once if it learns, so that every chunk is explained by the same one."""
+        method = resolve(name)
+        if isinstance(method, Edgewise) and self.trained:
+            return self.trained.method_for(self.question["target"]) or method
+        if not isinstance(method, Learned) or (isinstance(method, Edgewise) and not self.background):
+            return method  # the data may hold planted edges, so it cannot show which ones are usual
+        items = self.sample(_BACKGROUND_NODES if self.network else _BACKGROUND_GRAPHS)
+        graphs, nodes = self.instances(items, self.background)
+        nodes = nodes and sorted({node % graphs[0].num_nodes for node in nodes})
+        return method.fit(self.model, graphs, nodes=nodes, seed=self.seed, **self.question)
+
+    def explain(
+        self, method: Method, items: list[int], budget: float | None, graphs: list[Data] | None = None
+    ) -> list[Explanation]:
+        """`graphs` are corrupted copies, to explain in place of the items' own."""
+        graphs, nodes = self.instances(items, graphs)
+        mixes = getattr(method, "mixup", None) and not isinstance(method, Learned)
+        with self.naming(items):
+            options = self.question | {"background": self._partners if mixes else None, "seed": self.seed}
+            return explain(self.model, graphs, nodes=nodes, method=method, budget=budget, **options)
+
+    @cached_property
+    def _partners(self) -> list[Data]:
+        return self.instances(self.sample(_BACKGROUND_GRAPHS), self.background)[0]
+
+    def outputs(self) -> Tensor:
+        """Logits, or regression values, for all items."""
+        with own_torch_state(), self.naming(range(len(self))):
+            task = Task(*(self.question[key] for key in ("task", "returns", "target", "tolerance")))
+            if self.network:
+                whole = GraphList(self.graphs).take([0])
+                return task.logits(on_whole(self._predictor, whole, whole.node_ids[:, None])).cpu()
+            games = Problem(self.model, self.graphs, Question(**self.question)).games()
+            return task.logits(torch.cat([game.whole.cpu() for _, game in games]))
+
+    def report(self, found: Iterable[Explanation], path: Path, about: str = "") -> None:
+        """`about` is added to the heading."""
+        title = f"{Path(self.source).name}{about}"
+        report(found, path, classes=self.names.classes, target_names=self.names.targets, title=title, overwrite=True)
+
+    @contextmanager
+    def naming(self, items: Sequence[int]) -> Iterator[None]:
+        """Make errors point at the user's row, and not at a position in one call."""
+        try:
+            yield
+        except EdgewiseError as error:
+            text = str(error)
+            if not self.network and (match := re.search(r"\bgraph (\d+)\b", text)):
+                text = text.replace(match[0], f"row {self.rows.row[items[int(match[1])]]}", 1)
+            raise type(error)(text) from error
