@@ -95,6 +95,20 @@ def test_bad_edges_and_nodes_are_reported(put):
     assert (loaded.graphs[0].num_edges, loaded.graphs[0].y.tolist()) == (6, [1, 0, 1])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# source target weight\n1 2 5\n# second part\n2  3 7\n",
+        "# Edges run from source to target\n1 2\n2 3\n",
+        "# Nodes: 3, Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n",
+        "Likes, May 2024\n\nFROM;TO;WEIGHT\r\n1;2;0,5\r\n;;\r\n2;3;1,5\r\n",
+    ],
+)
+def test_edge_list_forms(text, put):
+    loaded = read(put("e.txt", text), directed=True)
+    assert (pairs(loaded), len(loaded.rows), loaded.problems) == ({("1", "2"), ("2", "3")}, 3, [])
+
+
 def test_feature_lists(put):
     edges = put("e.csv", "id_1,id_2\n1,2\n2,3\n")
     tags = read(edges, features=put("f.json", '{"3": [7], "1": [7, 40], "2": [40]}'))

@@ -56,6 +56,7 @@ FORMS = {
     "spaces": CSV.replace(",", " , "),
     "quotes": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in ROWS),
     "minus": CSV.replace("-0.77", "\u22120.77"),
+    "accounts": CSV.replace("-0.77", "(0.77)").replace("2.5", "\uff12.\uff15"),
     "joined": CSV.replace("1E5", ",".join(ROWS[0]) + "\n1E5"),
 }
 
@@ -76,10 +77,11 @@ def test_other_containers(load, tmp_path):
         book.active.append(row)
     book.active["A5"].data_type = "s"
     book.create_sheet("Empty")
+    book.create_sheet("Read me").append(["Measured in May"])
     book.save(tmp_path / "mols.xlsx")
     assert_is_the_table(loaded := read(tmp_path / "mols.xlsx", target="logS"))
     assert loaded.rows["row"].tolist() == [4, 5, 6, 7]
-    book.create_sheet("Notes").append(["text"])
+    book.create_sheet("Notes").append(["text", 1])
     book.save(tmp_path / "mols.xlsx")
     with pytest.raises(InputError, match="'Sheet', 'Notes'"):
         read(tmp_path / "mols.xlsx")
@@ -138,6 +140,12 @@ def test_columns_by_content(load):
     bare = load("CCO,ethanol,1\nCCN,ethylamine,0\n", target="column 3")
     assert (bare.rows["id"].tolist(), labels(bare).tolist()) == (["ethanol", "ethylamine"], [1, 0])
     assert load("CCO\nCCN\n").rows["id"].tolist() == ["CCO", "CCN"]
+
+
+def test_no_row_is_lost_to_the_header(load):
+    assert load("CCO,\nCCN,1\nCCC,0\n").rows["row"].tolist() == [1, 2, 3]
+    like = load("smiles,toxic\nCC,toxic\nCO,safe\n", target="toxic").encoding
+    assert load("formula,verdict\nCC,safe\nCO,toxic\nCN,safe\n", like=like).rows["row"].tolist() == [2, 3, 4]
 
 
 def test_smi(load):

@@ -79,20 +79,21 @@ def _parse(smiles: str) -> Chem.Mol | None:
 
 
 def _to_graph(molecule: Chem.Mol, smiles: str) -> Data:
-    bonds = list(molecule.GetBonds())
-    ends = torch.tensor([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], dtype=torch.long)
-    ends = ends.view(-1, 2)
+    # By index and in NumPy: RDKit's iterators and small torch operations cost more than parsing does.
+    atoms = map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
+    bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+    ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], np.int64).reshape(-1, 2)
     return Data(
-        x=_one_hot([atom.GetSymbol() for atom in molecule.GetAtoms()], ELEMENTS),
-        edge_index=torch.stack([ends.flatten(), ends.flip(1).flatten()]),
-        edge_attr=_one_hot([bond.GetBondType().name for bond in bonds], BONDS).repeat_interleave(2, dim=0),
+        x=torch.from_numpy(_one_hot([atom.GetSymbol() for atom in atoms], ELEMENTS)),
+        edge_index=torch.from_numpy(np.array([ends.ravel(), ends[:, ::-1].ravel()])),
+        edge_attr=torch.from_numpy(_one_hot([bond.GetBondType().name for bond in bonds], BONDS).repeat(2, axis=0)),
         smiles=smiles,
     )
 
 
-def _one_hot(values: Sequence[str], known: Sequence[str]) -> Tensor:
+def _one_hot(values: Sequence[str], known: Sequence[str]) -> np.ndarray:
     columns = [known.index(value) if value in known else len(known) for value in values]
-    return torch.eye(len(known) + 1)[columns]
+    return np.eye(len(known) + 1, dtype=np.float32)[columns]
 
 
 def _matched_bonds(molecule: Chem.Mol, query: Chem.Mol) -> Tensor:

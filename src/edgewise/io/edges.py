@@ -42,9 +42,9 @@ def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     table = given.table
     ends = np.stack([ids.get_indexer(pd.Index(table[column])) for column in (given.source, given.destination)])
     errors = dict(table.errors)
-    for column, found in zip((given.source, given.destination), ends):
-        for row, cell in table[column][found < 0].items():
-            errors.setdefault(row, f"There is no node {cell!r}." if cell else f"The edge has no {column}.")  # type: ignore[arg-type]
+    for end, found in zip((given.source, given.destination), ends):
+        for row, cell in table[end][found < 0].items():
+            errors.setdefault(row, f"There is no node {cell!r}." if cell else f"The edge has no {end}.")
     problems = [f"{table.where(row)}: {errors[row]}" for row in sorted(errors)]
     if 2 * len(errors) > len(table):
         raise InputError(
@@ -69,6 +69,8 @@ def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     notes = [f"Edges are {'directed' if directed else 'undirected'}" + (f", with {column!r}." if column else ".")]
     if edge_index.size(1) < listed.size(1):
         notes.append("Edges that are listed more than once were merged.")
+    if len(lonely := ids.delete(np.unique(ends))):
+        notes.append(f"Nodes without an edge: {len(lonely):,}, such as {lonely[-1]!r}.")
     encoding = {"directed": directed, "direction": _forced(options), "weight": column}
     return Edges(edge_index, edge_attr, encoding, problems, notes)
 

@@ -24,17 +24,26 @@ def header_score(cells: Sequence[str], expected: Sequence[str]) -> int:
 def find_header(rows: Sequence[list[str]], expected: Sequence[str]) -> tuple[int, bool]:
     """The position of the first row after any titles and comments, and whether that row names the columns."""
     filled = [sum(map(bool, cells)) for cells in rows]
-    scores = [header_score(cells, expected) for cells in rows[:_TITLE_ROWS]]
-    best = max(range(len(scores)), key=lambda place: (scores[place], filled[place]))
-    if scores[best] >= _SURE:
-        return best, True
     plain_rows = [place for place, cells in enumerate(rows) if not cells[0].startswith(("#", "%"))] or [0]
     usual = median_high(filled[place] for place in plain_rows)
     start = next(place for place in plain_rows if 2 * filled[place] > usual)
-    # A line such as "Exported,2024-05-01" can be as wide as a narrow table.
-    if start < best <= start + 3 and scores[best] and not any(map(is_number, rows[best])):
-        start = best if filled[best] > filled[start] else start
-    return start, header_score(rows[start], expected) > 0 or not _is_data(rows[start], rows[start + 1 :])
+
+    def is_data(place: int) -> bool:
+        return _is_data(rows[place], [cells for cells in rows[place + 1 :] if cells != rows[place]])
+
+    # A comment can be the header, if it is as wide as the table.
+    scores = [
+        header_score(cells, expected) if place in plain_rows or len(cells) == len(rows[start]) else 0
+        for place, cells in enumerate(rows[:_TITLE_ROWS])
+    ]
+    best = max(range(len(scores)), key=lambda place: (scores[place], filled[place]))
+    # A line such as "Exported,2024-05-01" can be as wide as a narrow table, so names outweigh coming first.
+    named = scores[best] >= _SURE or (scores[best] and filled[best] > filled[start])
+    if named and (best <= start or not is_data(best)):
+        return best, True
+    if header_score(rows[start], expected) or not is_data(start):
+        return start, True
+    return next(filter(is_data, plain_rows)), False
 
 
 def _is_data(first: list[str], rest: Sequence[list[str]]) -> bool:

@@ -13,7 +13,7 @@ _SAMPLE = 30
 
 
 def smiles_by_name(table: Table) -> str | None:
-    named = [column for column in table.columns if "smiles" in column.casefold()]
+    named = [column for column in table.columns if "smiles" in column.casefold() or names.plain(column) in names.SMILES]
     return table.find("smiles") or (named[0] if len(named) == 1 and _molecules_in(table, named[0]) else None)
 
 

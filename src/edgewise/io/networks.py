@@ -19,6 +19,8 @@ from edgewise.io.targets import read_labels
 def read_network(given: EdgeList, declared: Table | None, options: Options) -> Loaded:
     """`declared` holds the nodes of a graph file. The node table in `options` takes its place."""
     encoding = options.start("network", given.table.origin)
+    if options.like and "features" not in options.like:
+        raise InputError(f"The model was trained on a generated data set, whose features {given.table.origin} lacks.")
     table, key = _node_table(given, declared, options)
     errors = _errors(table, key)
     good = table.without(errors)

@@ -16,7 +16,7 @@ from edgewise.io import feature_lists, files, names, structure
 from edgewise.io.loaded import Encoding
 from edgewise.io.numbers import numbers
 from edgewise.io.options import Options
-from edgewise.io.table import Table, is_missing, listed
+from edgewise.io.table import Table, category, is_missing, listed
 from edgewise.io.targets import Labels
 
 MAX_CATEGORIES = 32
@@ -105,7 +105,7 @@ def _choose(nodes: Nodes, lists: feature_lists.Lists | None, options: Options, n
 
 
 def _categories(table: Table, column: str) -> pd.Series:
-    return table[column].map(str.casefold).mask(is_missing(table[column]))
+    return table[column].map(category).mask(is_missing(table[column]))
 
 
 def _describe(table: Table, column: str, options: Options) -> Encoding | str:

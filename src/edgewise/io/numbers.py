@@ -2,13 +2,14 @@
 
 import math
 import re
+import unicodedata
 
 import pandas as pd
 
 from edgewise.errors import InputError
 from edgewise.io.table import Table
 
-_SPACES = " \u00a0\u202f'\u2019"
+_SPACES = " '\u2019"
 _LARGEST = 3e38  # of single precision
 _FORMS = {
     mark: re.compile(
@@ -32,7 +33,12 @@ def numbers(table: Table, column: str, decimal: str | None) -> pd.Series:
 
 
 def _parse(cell: str, mark: str) -> float:
-    cell = cell.replace("\u2212", "-")
+    if not cell.isascii():
+        # One character at a time, since normalising it all would make 102 of ten squared.
+        cell = "".join(str(unicodedata.decimal(sign, " " if sign.isspace() else sign)) for sign in cell)
+        cell = cell.replace("\u2212", "-").replace("\uff0e", ".")
+    if cell.endswith((")", "-")):  # as accounts write a negative amount
+        cell = re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", cell)
     value = float(cell.translate(_TO_PYTHON[mark])) if _FORMS[mark].fullmatch(cell) else math.nan
     return value if abs(value) < _LARGEST else math.nan
 

@@ -1,5 +1,6 @@
 """A table of text cells that knows where each row came from."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
@@ -85,6 +86,11 @@ def text(value: Any) -> str:
     if isinstance(value, float):
         return "" if value != value else repr(float(value)).removesuffix(".0")
     return "" if value is None else str(value).strip()
+
+
+def category(cell: str) -> str:
+    """What the spellings of one class share: "Oslo", "OSLO" and "Oslo." are the same."""
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
 
 
 def is_missing(cells: pd.Series) -> pd.Series:

@@ -13,6 +13,7 @@ import pandas as pd
 from edgewise.errors import InputError, unknown
 from edgewise.io import files
 from edgewise.io.header import Row, find_header, header_score
+from edgewise.io.smiles import is_smiles
 from edgewise.io.table import Table, listed, text
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".edges", ".edgelist")
@@ -45,7 +46,8 @@ def _text_rows(content: str, delimiter: str, origin: str | None = None) -> Itera
     try:
         for number, cells in enumerate(reader, 1):
             if any(cells := [cell.strip() for cell in cells]):
-                yield number, cells
+                is_comment = delimiter == " " and cells[0] in ("#", "%")
+                yield number, [" ".join(cells[:2]), *cells[2:]] if is_comment else cells
     except csv.Error as error:
         if origin is not None:
             raise InputError(f"{origin}, row {number + 1}: {error}. Check the quotation marks there.") from error
@@ -66,7 +68,7 @@ def _delimiter(start: str, expected: Sequence[str], spaces: bool) -> str:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
-    import openpyxl  # slow to import, and rarely needed
+    import openpyxl  # type: ignore[import-untyped, unused-ignore]
 
     content = io.BytesIO(files.read_bytes(path))
     try:
@@ -78,7 +80,8 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
             page.reset_dimensions()  # some programs record a wrong size, which would cut the table short
         if sheet is None:
             shown = [title for title, page in pages.items() if page.sheet_state == "visible"]
-            titles = [title for title in shown if any(_filled(pages[title].values))]
+            starts = {title: [cells for _, cells in islice(_filled(pages[title].values), _SAMPLE)] for title in shown}
+            titles = [title for title in shown if not _is_prose(starts[title])] or list(filter(starts.get, shown))
         elif not (titles := [title for title in pages if title.casefold() == str(sheet).casefold()]):
             raise unknown("sheet", sheet, pages)
         if len(titles) > 1:
@@ -88,6 +91,11 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(f"{path} is not a readable Excel workbook: {error}.") from error
+
+
+def _is_prose(rows: list[list[str]]) -> bool:
+    """True of an empty sheet, and of a read-me: one column, without molecules."""
+    return not any(sum(map(bool, cells)) > 1 or any(map(is_smiles, cells)) for cells in rows)
 
 
 def _filled(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
@@ -100,8 +108,8 @@ def _filled(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
 
 
 def _parquet(path: Path) -> Table:
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
+    import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
+    from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped, unused-ignore]
 
     try:
         file = ParquetFile(pa.BufferReader(files.read_bytes(path)))
@@ -123,6 +131,8 @@ def _assemble(origin: str, rows: list[Row], expected: Sequence[str], delimiter: 
     first = rows[start][1]
     # Files that were joined end to end repeat their header.
     body = [row for row in rows[start:] if not (headed and row[1] == first)]
+    if delimiter == " ":
+        body = [row for row in body if not row[1][0].startswith(("# ", "% "))]
     if not body:
         raise InputError(f"{origin} has a header but no rows.")
     # A sheet's cells cannot slip into the next column, so a remark beside the table does no harm.

@@ -10,7 +10,7 @@ from edgewise.errors import InputError
 from edgewise.io.loaded import Encoding
 from edgewise.io.numbers import is_number, numbers
 from edgewise.io.options import Options
-from edgewise.io.table import Table, is_missing, listed, text
+from edgewise.io.table import Table, category, is_missing, listed, text
 
 MAX_CLASSES = 1_000
 _INTEGER_CLASSES = 20
@@ -37,11 +37,11 @@ def read_labels(table: Table, options: Options) -> Labels:
         encoding = {key: like[key] for key in ("task", "targets", "classes")}
         if named and len(named) != len(like["targets"]):
             raise InputError(f"The model's targets are {listed(like['targets'])}, but target names {listed(named)}.")
-        places = named or [table.find(name) for name in like["targets"]]
-        if set(named) == set(like["targets"]):
-            places = like["targets"]
+        places = [table.find(name) for name in like["targets"]]
+        if named and set(named) != set(places):
+            places = [*named]
     elif named:
-        encoding, places = _choose(table, named, options), named
+        encoding, places = _choose(table, named, options), [*named]
     else:
         encoding, places = {"task": None, "targets": [], "classes": None}, []
     labels = Labels(None, encoding, [place for place in places if place is not None])
@@ -69,7 +69,7 @@ def _encode(table: Table, column: str, encoding: Encoding, decimal: str | None) 
         return numbers(table, column, decimal), "a number"
     if encoding["task"] == "multilabel":
         return _keys(table, column, decimal).map(_YES_OR_NO).astype(float), "0 or 1"
-    codes = {name.casefold(): float(code) for code, name in enumerate(encoding["classes"])}
+    codes = {category(name): float(code) for code, name in enumerate(encoding["classes"])}
     if sorted(_YES_OR_NO.get(key, -1) for key in codes) == [0, 1]:
         codes = _YES_OR_NO  # a model trained on 0 and 1 can be checked against "no" and "yes"
     return _keys(table, column, decimal).map(codes).astype(float), f"one of {listed(encoding['classes'])}"
@@ -82,7 +82,7 @@ def _spellings(table: Table, column: str, decimal: str | None) -> pd.Series:
 
 
 def _keys(table: Table, column: str, decimal: str | None) -> pd.Series:
-    return _spellings(table, column, decimal).map(str.casefold)
+    return _spellings(table, column, decimal).map(category)
 
 
 def _choose(table: Table, columns: list[str], options: Options) -> Encoding:
@@ -124,7 +124,7 @@ def _classes(table: Table, column: str, options: Options, kinds: dict[str, str])
     counts = cells[cells != ""].value_counts(sort=False).sort_values(ascending=False, kind="stable")
     spelling: dict[str, str] = {}
     for name in map(str, counts.index):
-        key = name.casefold()
+        key = category(name)
         if kinds[column] == "flag" and key in _YES_OR_NO:
             spelling.setdefault(text(_YES_OR_NO[key]), name)
         elif options.task or kinds[column] == "text" or is_number(name):
