@@ -21,6 +21,7 @@ from torch_geometric.utils import from_smiles, to_undirected
 import edgewise as ew
 from edgewise.core.scenes import scene
 from edgewise.pictures import molecule
+from edgewise.pictures.curves import along, bond_paths
 from edgewise.pictures.panel import BLUE
 
 NAMES = ["Ann", "<script>", r"$\bad$", "Dee\nDee"]
@@ -151,6 +152,13 @@ def test_a_molecule_has_the_bonds_of_its_corrupted_graph():
         assert bonds(drawn) == {*map(frozenset, pairs.tolist())}
         assert sum(bond.GetBondType().name == "HYDROGEN" for bond in drawn.GetBonds()) == graph.edge_added.sum() / 2
     assert "SMILES lacks" in words(ew.explain(planted()[0], graph, method="random")[0].plot())
+
+
+def test_an_added_bond_goes_round_the_atoms_in_its_way():
+    places = {atom: np.array([20.0 * atom, 0]) for atom in range(3)}
+    paths = bond_paths({(0, 1), (0, 2)}, places, bond=20)
+    assert along(paths[0, 1], np.array([0.5])).tolist() == [[10, 0]]
+    assert abs(along(paths[0, 2], np.array([0.5]))[0, 1]) > 5
 
 
 def test_a_smiles_that_does_not_fit_is_not_drawn():

@@ -68,6 +68,12 @@ def test_molecules_come_back_and_evaluate_alike(tmp_path):
     assert loaded[3]._repr_png_() == found[3]._repr_png_()
 
 
+def test_loaded_explanations_make_the_same_report(tmp_path):
+    ew.report(molecules(), tmp_path / "before.html")
+    ew.report(round_trip(molecules(), tmp_path), tmp_path / "after.html")
+    assert (tmp_path / "before.html").read_bytes() == (tmp_path / "after.html").read_bytes()
+
+
 def test_some_of_several_calls_keep_their_positions_and_graphs(tmp_path):
     model, _, graphs = planted()
     found = [molecules()[4], *ew.explain(model, graphs[10:16], method="random")[3:5]]

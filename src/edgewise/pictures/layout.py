@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import shortest_path
 from edgewise.pictures.scene import Scene
 
 FONT = 7.5
-_MARGIN, _LONGEST_EDGE, _GAP = np.array([34, 16]), 80, 6
+_MARGIN, _LONGEST_EDGE, _GAP = np.array([34, 16]), 120, 6
 _SIDES = [np.array([x, y]) / np.hypot(x, y) for x in (0, 1, -1) for y in (1, -1, 0) if x or y]
 Places = dict[int, np.ndarray]
 
@@ -22,9 +22,10 @@ def lay_out(scene: Scene, size: tuple[float, float]) -> Places:
     graph = nx.Graph()
     graph.add_nodes_from(scene.labels)
     graph.add_edges_from(scene.ends.T.tolist())
+    nx.add_path(graph, scene.roots, weight=1.6)  # an explained link is drawn too, and needs room between two hubs
     if len(graph) < 2:
         return {node: np.array(size) / 2 for node in graph}
-    hops = shortest_path(nx.to_numpy_array(graph), unweighted=True)
+    hops = shortest_path(nx.to_numpy_array(graph))
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() * 0.6 + 1.5  # separate parts lie side by side
     start = nx.spring_layout(graph, seed=0)  # from NetworkX's own start, a circle, rings stay twisted
     distances = {node: dict(zip(graph, row)) for node, row in zip(graph, hops)}
@@ -39,12 +40,11 @@ def lay_out(scene: Scene, size: tuple[float, float]) -> Places:
 
 def label_places(scene: Scene, places: Places, size: tuple[float, float]) -> Iterator[tuple[int, np.ndarray]]:
     """The centre of each label that finds room beside its node. Those at the best edges choose first."""
-    frame, font = Bbox.from_bounds(0, 0, *size), FontProperties(size=FONT, weight="bold")
+    frame = Bbox.from_bounds(0, 0, *size)
     dots = [Bbox([place - 3, place + 3]) for place in places.values()]
     written: list[Bbox] = []
     for node in dict.fromkeys([*scene.roots, *scene.ends.T[scene.ranking()].ravel().tolist(), *places]):
-        width = text_to_path.get_text_width_height_descent(scene.labels[node], font, ismath=False)[0]
-        half = np.array([width / 2, FONT / 2 + 1])
+        half = np.array([FONT * text_width(scene.labels[node]) / 2, FONT / 2 + 1])
         away = places[node] - np.mean([places[node], *(places[other] for other in _neighbours(scene, node))], 0)
         sides = sorted(_SIDES, key=lambda side: -side @ away)
         centres = [places[node] + np.sign(side) * half + side * (_GAP + 3 * (node in scene.roots)) for side in sides]
@@ -55,6 +55,11 @@ def label_places(scene: Scene, places: Places, size: tuple[float, float]) -> Ite
         if options := clear or (free + inside if node in scene.roots else []):
             written.append(options[0])
             yield node, (options[0].p0 + options[0].p1) / 2
+
+
+def text_width(text: str) -> float:
+    """In bold, per point of font size."""
+    return text_to_path.get_text_width_height_descent(text, FontProperties(size=10, weight="bold"), False)[0] / 10
 
 
 def _neighbours(scene: Scene, node: int) -> list[int]:

@@ -51,6 +51,11 @@ def molecule(graph: AnyData) -> Chem.Mol | None:
     return drawn.GetMol()
 
 
+def added_bonds(drawn: Chem.Mol) -> Pairs:
+    """The atom pairs that `molecule` joined."""
+    return {pair for pair in _bonds(drawn) if drawn.GetBondBetweenAtoms(*pair).GetBondType() == Chem.BondType.HYDROGEN}
+
+
 def _bonds(parsed: Chem.Mol) -> Pairs:
     return {tuple(sorted((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))) for bond in parsed.GetBonds()}
 

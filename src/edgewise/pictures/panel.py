@@ -1,7 +1,6 @@
 """One scene in one set of axes, whose unit is the point."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ from matplotlib.patches import FancyArrowPatch, PathPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
+from edgewise.pictures.curves import along, bond_paths, edge_paths
 from edgewise.pictures.layout import FONT, Places, label_places, lay_out
+from edgewise.pictures.molecules import added_bonds
 from edgewise.pictures.scene import Scene
 from edgewise.pictures.skeleton import draw_skeleton
 
@@ -27,16 +28,21 @@ def draw_panel(
     """Draw the scene, with a marker from `shapes` for each node type. Returns what the legend must explain."""
     if scene.molecule is not None:
         places, bond = draw_skeleton(axes, scene.molecule, size)
-        legend = _edges(axes, scene, places, scale, wide=0.42 * bond, narrow=0.14 * bond)
-        if any(bond.GetBondType().name == "HYDROGEN" for bond in scene.molecule.GetBonds()):
-            legend["bond that the SMILES lacks"] = Line2D([], [], color=INK, linewidth=1.1, linestyle=":")
+        added = bond_paths(added_bonds(scene.molecule), places, bond)
+        legend = _edges(axes, scene, edge_paths(scene, places, added), scale, wide=0.42 * bond, narrow=0.14 * bond)
+        for path in added.values():
+            points = along(path, np.linspace(0, 1, 60))
+            clear = np.linalg.norm(points[:, None] - points[[0, -1]], axis=2).min(1) > bond / 4  # of atoms' symbols
+            (legend["bond that the SMILES lacks"],) = axes.plot(*points[clear].T, ":", color=INK, linewidth=1.1)
     else:
         places = lay_out(scene, size)
-        legend = _edges(axes, scene, places, scale, wide=5 if len(scene.scores) < 60 else 3.5, narrow=1.3)
+        wide = 5 if len(scene.scores) < 60 else 3.5
+        legend = _edges(axes, scene, edge_paths(scene, places, {}), scale, wide=wide, narrow=1.3)
         legend |= _nodes(axes, scene, places, shapes)
         for node, centre in label_places(scene, places, size):
             axes.text(
-                *centre,
+                centre[0],
+                centre[1],
                 scene.labels[node],
                 size=FONT,
                 weight="bold" if node in scene.roots else "normal",
@@ -50,19 +56,19 @@ def draw_panel(
     return legend | _roots(axes, scene, places, shapes)
 
 
-def _edges(axes: Axes, scene: Scene, places: Places, scale: ScalarMappable, wide: float, narrow: float) -> Legend:
-    colours, paths = scale.to_rgba(scene.scores), [*_paths(scene, places)]
+def _edges(axes: Axes, scene: Scene, paths: list[Path], scale: ScalarMappable, wide: float, narrow: float) -> Legend:
+    colours = scale.to_rgba(scene.scores)
     for edge in scene.ranking()[::-1]:
         width, path = wide if scene.chosen[edge] else narrow, paths[edge]
-        line: dict[str, Any] = {"fill": False, "capstyle": "round", "zorder": 2}
+        line: dict[str, Any] = {"fill": False, "capstyle": "round", "zorder": 1}
         if scene.suspect[edge]:
             axes.add_artist(PathPatch(path, color=BLUE, linewidth=width + 4, **line))
         axes.add_artist(PathPatch(path, color=colours[edge], linewidth=width, label="edge", **line))
         if scene.one_way[edge] and scene.molecule is None:
-            start, bend, end = path.vertices
-            middle, step = (start + 2 * bend + end) / 4, (end - start) / (np.hypot(*(end - start)) or 1) * 3
+            start, middle, end = along(path, np.array([0, 0.5, 1]))
+            step = (end - start) / (np.hypot(*(end - start)) or 1) * 4
             head = FancyArrowPatch(middle - step, middle + step, arrowstyle="-|>", shrinkA=0, shrinkB=0)
-            head.set(mutation_scale=9, color=INK, linewidth=0, zorder=3)
+            head.set(mutation_scale=12, color=INK, linewidth=0, zorder=3)
             axes.add_artist(head)
     legend: Legend = {}
     if scene.chosen.any():
@@ -75,21 +81,6 @@ def _edges(axes: Axes, scene: Scene, places: Places, scale: ScalarMappable, wide
             for colour, width in ((BLUE, 8), (_SAMPLE, 4))
         )
     return legend
-
-
-def _paths(scene: Scene, places: Places) -> Iterator[Path]:
-    """A curve per edge. Edges between the same nodes fan out, so that none hides another."""
-    pairs = [tuple(sorted(ends)) for ends in scene.ends.T.tolist()]
-    counts, seen = Counter(pairs), Counter[tuple[int, ...]]()
-    for (source, target), pair in zip(scene.ends.T.tolist(), pairs):
-        start, end = places[source], places[target]
-        if source == target:
-            yield Path.circle(start + np.array([0, radius := 6 + 2 * seen[pair]]), radius)
-        else:
-            across = (places[pair[1]] - places[pair[0]])[::-1] * (1, -1)
-            offset = (seen[pair] - (counts[pair] - 1) / 2) * 0.6 / counts[pair] * (scene.molecule is None)
-            yield Path([start, (start + end) / 2 + offset * across, end], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
-        seen[pair] += 1
 
 
 def _nodes(axes: Axes, scene: Scene, places: Places, shapes: Mapping[str, str]) -> Legend:
@@ -108,8 +99,8 @@ def _roots(axes: Axes, scene: Scene, places: Places, shapes: Mapping[str, str]) 
     look: dict[str, Any] = {"color": INK, "markersize": 9, "markeredgecolor": "white", "zorder": 6}
     for node in scene.roots:
         # A filled marker would hide an atom's symbol.
-        ring = {} if scene.molecule is None else {"markersize": 20, "markeredgecolor": INK, "fillstyle": "none"}
-        (dot,) = axes.plot(*places[node], shapes[scene.types[node]], **look | ring)
+        look |= {} if scene.molecule is None else {"markersize": 20, "markeredgecolor": INK, "fillstyle": "none"}
+        (dot,) = axes.plot(*places[node], shapes[scene.types[node]], **look)
     if len(scene.roots) == 1:
         return {"explained node": dot}
     ends = np.array([places[node] for node in scene.roots])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import networkx as nx
 import numpy as np
 from rdkit import Chem
 from scipy.sparse import coo_array
@@ -67,18 +68,19 @@ class Scene:
         )
 
     def _links(self, best: list[int]) -> list[int]:
-        """The few other edges by which `best` reach a root. Without them, the top of a large crop floats in bits."""
+        """Shortest paths to a root from the pieces that `best` form. The top of a large crop floats without them."""
         if not self.roots or not best:
             return []
         size, (low, high) = max(self.labels) + 1, np.sort(self.ends, 0)
         ranking = self.ranking()
-        keys, first = np.unique((low * size + high)[ranking], return_index=True)  # the best of parallel edges
-        edges = ranking[first]
-        costs = np.where(first < len(best), 1e-6, 1 + first / len(ranking) / 100)
+        keys, rank = np.unique((low * size + high)[ranking], return_index=True)  # the best of parallel edges
+        edges = ranking[rank]
+        costs = 1 + rank / len(ranking) / 100  # among equally short paths, the better edges
         matrix = coo_array((costs, (low[edges].astype(np.int32), high[edges].astype(np.int32))), (size, size))
-        before = dijkstra(matrix, directed=False, indices=self.roots, min_only=True, return_predecessors=True)[1]
+        far, before, _ = dijkstra(matrix, directed=False, indices=self.roots, min_only=True, return_predecessors=True)
         links = set()
-        for node in low[best].tolist():
+        for piece in nx.connected_components(nx.from_edgelist(self.ends[:, best].T.tolist())):
+            node = min(sorted(piece), key=far.__getitem__)
             while (parent := int(before[node])) >= 0:
                 links.add(int(edges[np.searchsorted(keys, min(node, parent) * size + max(node, parent))]))
                 node = parent

@@ -11,14 +11,16 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from edgewise.errors import InputError
+from edgewise.pictures.layout import text_width
 from edgewise.pictures.panel import GREY, INK, Legend, draw_panel
 from edgewise.pictures.scene import MOST_EDGES, Scene
 
 MOST_PANELS = 24
 # One hue that darkens reads the same with any colour blindness. The darkest part would swallow atoms' symbols.
-_COLOURS = ListedColormap(colormaps["Oranges"](np.linspace(0.17, 0.75, 256)))
+_COLOURS = ListedColormap(colormaps["Oranges"](np.linspace(0.17, 0.69, 256)))
 _MOLECULE, _NETWORK = (290, 190), (460, 340)
 _TITLE, _LINE, _FOOT = 30, 12, 36  # all sizes are in points
 
@@ -47,7 +49,8 @@ def draw(scenes: Sequence[Scene], most_edges: int | None = None) -> Picture:
     key_rows = 1 + len(shapes) // 3 + any(scene.suspect.any() or scene.roots for scene in scenes) * (columns == 1)
     foot = _FOOT + _LINE * key_rows
     page = np.array([columns * width, rows * (height + head) + foot])
-    figure = Picture(figsize=tuple(page / 72), dpi=130, facecolor="white", layout="none")
+    figure = Picture(figsize=tuple(page / 72), dpi=130, facecolor="white")
+    figure.set_layout_engine("none")  # whatever the user's Matplotlib settings say
 
     def box(*points: float) -> Any:
         return tuple(np.array(points) / np.tile(page, 2))
@@ -60,13 +63,14 @@ def draw(scenes: Sequence[Scene], most_edges: int | None = None) -> Picture:
         axes.set_axis_off()
         legend |= draw_panel(axes, scene, size, scale, shapes)
         words: dict[str, Any] = {"ha": "center", "va": "top", "parse_math": False}
-        axes.text(width / 2, height + head - 10, scene.title, size=10.5, weight="bold", color=INK, **words)
+        fitting = min(10.5, (width - 12) / text_width(scene.title))
+        axes.text(width / 2, height + head - 10, scene.title, size=fitting, weight="bold", color=INK, **words)
         axes.text(width / 2, height + head - 26, "\n".join(scene.notes), size=8.5, color=GREY, linespacing=1.4, **words)
 
     bar = figure.colorbar(scale, figure.add_axes(box(24, foot / 2 - 6, 120, 7)), orientation="horizontal")
+    bar.locator, bar.formatter = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]), StrMethodFormatter("{x:g}")
     bar.ax.set_title("edge score: darker matters more", size=8, color=INK, pad=4)
     bar.ax.tick_params(labelsize=7.5, length=2, color=GREY)
-    bar.set_ticks(ticks := np.linspace(*scale.get_clim(), 3).tolist(), labels=[f"{tick:.2g}" for tick in ticks])
     bar.ax.spines[:].set_visible(False)
     if legend:
         key = figure.legend(

@@ -10,12 +10,22 @@ from matplotlib.path import Path
 from rdkit import Chem
 from rdkit.Chem.Draw import rdMolDraw2D
 
+from edgewise.pictures.molecules import added_bonds
+
 _CODES = {"M": Path.MOVETO, "L": Path.LINETO, "Q": Path.CURVE3, "C": Path.CURVE4}
 _FINE = 3  # RDKit rounds to a tenth of a pixel, which would show in the letters
 
 
 def draw_skeleton(axes: Axes, molecule: Chem.Mol, size: tuple[float, float]) -> tuple[dict[int, np.ndarray], float]:
-    """Draw into axes that span `size` points. Returns where the atoms are, and the length of a bond."""
+    """Draw into axes that span `size` points. Returns where the atoms are, and the length of a bond.
+
+    Added bonds are left out: RDKit would draw them straight through other atoms.
+    """
+    molecule = Chem.RWMol(molecule)
+    for pair in added_bonds(molecule):
+        molecule.RemoveBond(*pair)
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.GetSymmSSSR(molecule)
     canvas = rdMolDraw2D.MolDraw2DSVG(*(round(side * _FINE) for side in size))
     options = canvas.drawOptions()
     options.useBWAtomPalette()  # colour means score, and nothing else
@@ -43,6 +53,7 @@ def draw_skeleton(axes: Axes, molecule: Chem.Mol, size: tuple[float, float]) -> 
             color="black",
             linewidth=min(1.1, bond / 22) if "stroke:" in style else 0,
             linestyle=(0, (1.2, 2)) if "dasharray" in style else "solid",
+            snap=False,  # or the stems of letters come out uneven
             zorder=4,
         )
         axes.add_artist(patch)

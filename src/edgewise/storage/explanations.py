@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save as serialise
 from torch_geometric.data import Data, HeteroData
 
 from edgewise.core import Explanation, Question
@@ -36,7 +36,7 @@ def save(found: Explanation | Iterable[Explanation], path: str | PathLike[str], 
         sections = _sections(listed)
         header = {"format": FORMAT, "sha256": {name: _digest(section) for name, section in sections.items()}}
         tensors = {f"{name}/{key}": value for name, section in sections.items() for key, value in section.items()}
-        save_file(tensors, partial, {_KEY: json.dumps(header)})
+        partial.write_bytes(serialise(tensors, {_KEY: json.dumps(header)}))  # save_file would let only the owner read
 
 
 def load(path: str | PathLike[str], *, forward: Forward | None = None) -> list[Explanation]:
