@@ -40,7 +40,7 @@ def train(
     from edgewise.io import read
     from edgewise.pipeline import outputs, training
 
-    outputs.in_the_way(output, training.OUTPUTS, overwrite)
+    outputs.in_the_way(output, training.OUTPUTS, overwrite, reading.paths(data))
     loaded = read(data, target=target, task=task, **reading.given())
     show.loaded(loaded)
     outcome = training.train(
@@ -72,7 +72,7 @@ def explain(
     from edgewise.cli import show
     from edgewise.pipeline import explaining
 
-    explaining.check_folder(output, overwrite)
+    explaining.check_folder(output, overwrite, reading.paths(data, asking.background))
     study, items = _study(model, data, reading, asking, only, limit, (None, explaining.USUAL_NODES))
     show.explained(explaining.explain(study, items, output, method=method, budget=budget, overwrite=overwrite), output)
 
@@ -100,7 +100,7 @@ def evaluate(
     from edgewise.storage import write_csv
 
     if output:
-        outputs.check_file(output, overwrite)
+        outputs.check_file(output, overwrite, reading.paths(data, asking.background))
     study, items = _study(model, data, reading, asking, only, limit, (comparing.USUAL_GRAPHS, comparing.USUAL_NODES))
     comparison = comparing.compare(study, items, method or (), budget, noise)
     show.compared(comparison, noise)
@@ -131,7 +131,7 @@ def corrupt(
     from edgewise.cli import show
     from edgewise.pipeline import corrupting, outputs
 
-    outputs.in_the_way(output, corrupting.OUTPUTS, overwrite)
+    outputs.in_the_way(output, corrupting.OUTPUTS, overwrite, reading.paths(data, asking.background))
     study, items = _study(model, data, reading, asking, only, limit, (corrupting.USUAL_GRAPHS, corrupting.USUAL_NODES))
     changes = corrupting.corrupt_and_explain(
         study, items, output, kind=kind, ratio=ratio, mode=mode, method=method, budget=budget, overwrite=overwrite

@@ -1,5 +1,6 @@
 """Errors and warnings as plain sentences."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,16 @@ from contextlib import contextmanager
 import typer
 
 from edgewise.errors import EdgewiseError
+
+_OPTIONS = "smiles|id|name|nodes|source|destination|weight|features|directed|task|sheet|decimal|target"
+_KEYWORD = re.compile(r"\btask='(\w+)'")
+_MENTION = re.compile(rf"\b(?:[Ss]et|option) (?:{_OPTIONS})(?: (?:and|or) (?:{_OPTIONS}))?\b")
+
+
+def _with_flags(message: str) -> str:
+    """The library's messages name its keyword arguments, which are flags here."""
+    message = _KEYWORD.sub(r"--task \1", message)
+    return _MENTION.sub(lambda mention: re.sub(rf"\b({_OPTIONS})\b", r"--\1", mention[0]), message)
 
 
 @contextmanager
@@ -17,7 +28,7 @@ def plainly(interrupted: str = "Interrupted.") -> Iterator[None]:
         try:
             yield
         except (EdgewiseError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo(f"Error: {_with_flags(str(error))}", err=True)
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
             typer.echo(interrupted, err=True)

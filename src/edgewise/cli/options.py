@@ -65,6 +65,10 @@ class Reading:
     def given(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if value is not None}
 
+    def paths(self, *others: str | None) -> list[Path]:
+        """All that may be files to read."""
+        return [Path(given) for given in (*others, self.nodes, *(self.features or ())) if given]
+
 
 @dataclass
 class Asking:

@@ -94,8 +94,5 @@ def find_task(name: str | None, labels: Tensor, width: int) -> Task:
 
 def trivial_score(training: Tensor, test: Tensor, task: str) -> tuple[str, float]:
     """The name of the task's score, and what one constant answer gets: the commonest class, or the mean label."""
-    if task == "multiclass":
-        answer = training[:, 0].long().bincount().float()
-    else:
-        answer = training.nanmean(0).nan_to_num()
+    answer = training[:, 0].long().bincount().float() if task == "multiclass" else training.nanmean(0).nan_to_num()
     return TASKS[task].metric_name, TASKS[task].metric(answer.expand(len(test), -1), test)

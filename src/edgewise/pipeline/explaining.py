@@ -30,9 +30,9 @@ class Outcome:
     suspected: int
 
 
-def check_folder(folder: Path, overwrite: bool) -> None:
+def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> None:
     """Refuse a taken folder before the input is read."""
-    in_the_way(folder, OUTPUTS, overwrite or resuming.unfinished(folder) is not None)
+    in_the_way(folder, OUTPUTS, overwrite or resuming.unfinished(folder) is not None, inputs)
 
 
 def chunks(study: Study, items: list[int]) -> list[list[int]]:

@@ -10,20 +10,25 @@ from edgewise.errors import InputError
 from edgewise.storage import atomic
 
 
-def in_the_way(folder: Path, patterns: Iterable[str], overwrite: bool) -> list[Path]:
-    """The earlier results in `folder`, which are an error unless they may be overwritten. Call it before the work."""
+def in_the_way(folder: Path, patterns: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()) -> list[Path]:
+    """The earlier results in `folder`, which are an error unless they may be overwritten. Call it before the work.
+
+    The user's `inputs` are never overwritten: an edge list is often called edges.csv, as is one of our results.
+    """
     if blocking := [place for place in (folder, *folder.parents) if place.is_file()]:
         raise InputError(f"{blocking[0]} is a file, and the output needs a folder. Choose another with -o.")
     found = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
+    if needed := {path.resolve() for path in found} & {path.resolve() for path in inputs}:
+        raise InputError(f"The results would replace {min(needed)}, which is an input. Choose another name with -o.")
     if found and not overwrite:
         raise InputError(f"{found[0]} already exists. Choose another name with -o, or pass --overwrite.")
     return found
 
 
-def check_file(path: Path, overwrite: bool) -> None:
+def check_file(path: Path, overwrite: bool, inputs: Iterable[Path]) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give -o the name of a file.")
-    in_the_way(path.parent, [glob.escape(path.name)], overwrite)
+    in_the_way(path.parent, [glob.escape(path.name)], overwrite, inputs)
 
 
 def clear(folder: Path, patterns: Iterable[str], overwrite: bool) -> None:

@@ -80,12 +80,15 @@ def featurised(data: Loaded, name: str) -> Loaded:
         if not isinstance(theirs, Data):
             raise InputError(f"{name} returned a {type(theirs).__name__}, and it must return a PyG Data.")
         theirs.name, theirs.smiles = ours.name, ours.smiles
-        if _bonds(theirs) != _bonds(ours):  # drawn as a molecule, its scores would land on the wrong atoms
-            del theirs.smiles
         items[item] = len(graphs)
         graphs.append(theirs)
     if not graphs:
         raise InputError(next(iter(errors.values())))
+    if any(_bonds(graphs[place]) != _bonds(data.graphs[item]) for item, place in items.items()):
+        # Drawn as molecules, their scores would land on the wrong atoms.
+        data.notes.append(f"{name} has other atoms or bonds than RDKit's, so its graphs are not drawn as molecules.")
+        for graph in graphs:
+            del graph.smiles
     old = data.rows["item"]
     rows = data.rows.assign(item=old.map(items).fillna(-1).astype(int), error=old.map(errors).fillna(data.rows.error))
     return replace(data, graphs=graphs, rows=rows)

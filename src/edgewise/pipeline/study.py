@@ -20,7 +20,7 @@ from edgewise.core import Explanation, Problem, Question
 from edgewise.core.problem import own_torch_state
 from edgewise.core.reach import on_whole
 from edgewise.core.task import Task
-from edgewise.errors import EdgewiseError, InputError, unknown
+from edgewise.errors import EdgewiseError, InputError, ModelError, unknown
 from edgewise.graph import GraphList
 from edgewise.io import Loaded, read
 from edgewise.methods import Edgewise, resolve
@@ -32,6 +32,10 @@ from edgewise.pipeline.labels import task_of
 from edgewise.reports import report
 
 _BACKGROUND_GRAPHS, _BACKGROUND_NODES = 1000, 64
+_OUR_FEATURES = (
+    "The features are those of ew.read. If the model was trained on others, pass --featuriser, or give the data as "
+    "package.module:function."
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Study:
         self.graphs = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
         self.background = self._read(background, self.data.encoding).graphs if background else None
         self.network = self.data.kind == "network"
+        self._caveat = [] if self.trained or featuriser or own.names_code(source) else [_OUR_FEATURES]
+        self.data.notes += self._caveat
         self.question = self._settle(task, target, tolerance, [*(names or ())])
 
     def _read(self, source: str, like: dict[str, Any] | None) -> Loaded:
@@ -202,4 +208,4 @@ class Study:
             text = str(error)
             if not self.network and (match := re.search(r"\bgraph (\d+)\b", text)):
                 text = text.replace(match[0], f"row {self.rows.row[items[int(match[1])]]}", 1)
-            raise type(error)(text) from error
+            raise type(error)("\n".join([text, *self._caveat * isinstance(error, ModelError)])) from error

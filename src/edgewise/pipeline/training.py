@@ -80,7 +80,8 @@ def train(
         test: Any = graph
     else:
         graphs, valid, test = ([_labelled(data.graphs[i], labels[i]) for i in part] for part in parts)
-        models.train(trained.model, graphs, valid=valid, task=task, epochs=epochs, seed=seed)
+        size = min(max(len(graphs) // 8, 16), 64)  # a small table needs small batches, to get enough steps
+        models.train(trained.model, graphs, valid=valid, task=task, epochs=epochs, batch_size=size, seed=seed)
     metric, trivial = models.trivial_score(labels[train_ids], labels[test_ids], task)
     score, constant = (None if math.isnan(v) else v for v in (models.score(trained.model, test, task=task), trivial))
     sizes = dict(zip(holdout.PARTS, map(len, parts)))
