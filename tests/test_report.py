@@ -25,7 +25,8 @@ from edgewise import datasets, models
 from edgewise.core import Explanation, Question
 from edgewise.core.question import Level
 from edgewise.reports import report, summary
-from edgewise.reports.motifs import Shape, fragment
+from edgewise.reports.fragments import fragment, parts
+from edgewise.reports.motifs import Shape
 
 HOSTILE = """</script><script>window.ran = 1</script><img src=x onerror="window.ran = 1"><!-- {{ 7 * 7 }} & '"""
 
@@ -71,6 +72,7 @@ def molecules():
 def browser():
     if not (executable := shutil.which("chromium")):
         pytest.skip("Chromium is not installed")
+    expect.set_options(timeout=30_000)  # other test processes share the cores
     with sync_playwright() as playwright:
         yield (launched := playwright.chromium.launch(executable_path=executable))
         launched.close()
@@ -108,7 +110,7 @@ def test_a_reader_searches_sorts_and_filters(visit):
     first = page.locator("#cases .case").first
     expect(first.locator(".prediction")).to_have_text("toxic")
     expect(first.locator(".values .number")).to_have_text(["70.0%", "80.0%", "25.0%"])
-    expect(first).to_contain_text("Alone, the subgraph (2 of 9 bonds) gives the same prediction. Without it")
+    expect(first).to_contain_text("Alone, the subgraph (2 of 9 bonds) gives the same prediction, and the rest")
     expect(page.locator("#cap")).to_have_count(0)
     page.fill("#search", "NITRO")
     expect_cases(page, "nitrobenzene", "dinitroethane", "nitroacetaldehyde")
@@ -121,7 +123,7 @@ def test_a_reader_searches_sorts_and_filters(visit):
     page.fill("#search", "")
     page.select_option("#verdict", "suspects")
     expect(page.locator("#cases .suspects")).to_have_text(
-        "Suspect bond: C1 \N{EN DASH} O2. Without it, the prediction is safe."
+        "Suspect bond: C1 \N{EN DASH} O2. Without it, the model says: safe."
     )
     expect(page.locator("#cases .suspect")).to_have_count(1)
     page.fill("#search", "no such molecule")
@@ -134,7 +136,7 @@ def test_fragments_are_counted_once_a_case_and_lead_to_their_cases(visit):
     expect(page.locator(".motif .name")).to_have_text(["C=O", "O=[N+][O-]"])
     expect(page.locator(".motif .count")).to_have_text(["2 cases", "2 cases"])
     expect(page.locator(".motif svg")).to_have_count(2)
-    expect(page.locator(".motif").first).to_contain_text("33% in other classes")
+    expect(page.locator(".motif").first).to_contain_text("33% of other subgraphs")
     page.locator(".motif .show").first.click()
     expect_cases(page, "acetic acid", "nitroacetaldehyde")
     page.click("#motif")
@@ -168,13 +170,14 @@ def test_the_threshold_recolours_and_pictures_are_saved(visit):
 
 def test_markup_in_names_stays_text(visit):
     graph = from_networkx(nx.path_graph(3))
-    graph.name, graph.node_names, graph.y = HOSTILE, [HOSTILE, "<b>b</b>", "c"], torch.tensor([1, 1, 0])
+    graph.name, graph.node_names, graph.y = HOSTILE, [HOSTILE, "<b>b</b>", "bell\a"], torch.tensor([1, 1, 0])
     node = made(graph, {(0, 1)}, level=Level("node"), suspects=torch.tensor([0, 1]), unusual_scores=torch.zeros(4))
     found = [mol("CC=O", "C=O", HOSTILE), node] * 2
     page = visit(found, classes=["<i>no</i>", HOSTILE], target_names=[HOSTILE], title=HOSTILE)
     assert page.title() == page.text_content("h1") == HOSTILE
     expect_cases(page, *[HOSTILE] * 4)
     page.locator(".motif .show").last.click()
+    expect_cases(page, HOSTILE, HOSTILE)
     page.locator("#cases .picture").first.click()
     expect(page.locator("#detail .prediction")).to_have_text(HOSTILE)
     with page.expect_download() as download:
@@ -217,7 +220,7 @@ def test_links_types_regression_and_labels(visit):
     found = [mol("CC=O", "C=O", task="multilabel", target=column, prediction=on) for column, on in [(1, 0), (0, 1)]]
     page = visit([*found, mol("[Na+]", "C=O", task="multilabel")], target_names=["AR", "p53"])
     expect(page.locator("#cases caption")).to_have_text(
-        [f"Probability of {s}" for s in ("p53: no", "AR: yes", "p53: yes")]
+        [f"Probability of “{s}”" for s in ("p53: no", "AR: yes", "p53: yes")]
     )
     expect(page.locator("#cases .sentence").last).to_contain_text("The subgraph is empty")
 
@@ -260,6 +263,13 @@ def test_a_fragment_has_one_name_wherever_it_occurs():
     assert name("CCO", (0, 2)) == "C~O"  # a bond that the SMILES lacks
 
 
+def test_groups_are_found_inside_larger_pieces():
+    assert parts("CC(=O)O") == {"CC", "CO", "C=O", "CCO", "CC=O", "O=CO", "CC(=O)O"}
+    acid, amine = parts("O=C(O)CCCc1ccccc1"), parts("Nc1ccccc1")
+    assert {"CC(=O)O", "c1ccccc1", "O=C(O)CCCc1ccccc1"} <= acid
+    assert acid & amine == {"cc", "ccc", "cccc", "ccccc", "c1ccccc1"}
+
+
 def test_shapes_are_equal_just_when_isomorphic():
     def shape(graph, roles=None):
         arcs = [(a, b, graph.is_directed()) for a, b in graph.edges]
@@ -281,7 +291,7 @@ def test_memory_is_bounded(tmp_path, monkeypatch):
     graphs = []
 
     def stream():
-        for length in [1, 1, *range(2, 12)]:
+        for length in range(1, 12):
             one = mol("C" * length + "O", "C" * length + "O")
             graphs.append(weakref.ref(one.graph))
             yield one

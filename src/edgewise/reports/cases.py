@@ -17,7 +17,8 @@ from edgewise.pictures.molecules import parse
 from edgewise.pictures.scene import Scene
 from edgewise.reports import nodes
 from edgewise.reports.drawing import draw_molecule
-from edgewise.reports.motifs import Motif, Shape, fragment, pieces
+from edgewise.reports.fragments import fragment, parts
+from edgewise.reports.motifs import LARGEST, Motif, Shape, pieces
 from edgewise.reports.wording import Names, Outcome, verdict
 
 CHOSEN, SUSPECT, DIRECTED = 1, 2, 4
@@ -152,15 +153,15 @@ def _suspects(one: Explanation, scene: Scene, names: Names, edge: str) -> str:
     more = f" and {len(pairs) - _SUSPECTS_NAMED:,} more" if len(pairs) > _SUSPECTS_NAMED else ""
     plural, them = ("s", "them") if len(pairs) > 1 else ("", "it")
     text, other = f"Suspect {edge}{plural}: {listed}{more}.", one.prediction_without_suspects
-    return text if other is None else f"{text} Without {them}, the prediction is {names.answer(one, other)}."
+    return text if other is None else f"{text} Without {them}, the model says: {names.answer(one, other)}."
 
 
 def _motifs(scene: Scene, atoms: Chem.Mol | None) -> list[Motif]:
     """Those of the whole subgraph, also where the picture shows a part."""
-    parts = [*pieces(zip(*scene.ends[:, scene.chosen].tolist(), scene.one_way[scene.chosen].tolist()))]
+    found = pieces(zip(*scene.ends[:, scene.chosen].tolist(), scene.one_way[scene.chosen].tolist()))
     if atoms is not None:
-        return [*dict.fromkeys(fragment(atoms, part) for part in parts)]
-    ends = {end for part in parts for arc in part for end in arc[:2]}
+        return [*sorted({part for piece in found for part in parts(fragment(atoms, piece))})]
+    ends = {end for piece in found for arc in piece for end in arc[:2]}
     # The explained node's own label is the answer, so it does not set motifs apart.
     roles = {node: (None, True) if node in scene.roots else (scene.types[node] or None, False) for node in ends}
-    return [*dict.fromkeys(Shape.of(part, roles) for part in parts)]
+    return [*dict.fromkeys(Shape.of(piece, roles) for piece in found if len(piece) <= LARGEST)]

@@ -33,7 +33,7 @@ def draw_fragment(smiles: str) -> dict[str, Any]:
     for atom in piece.GetAtoms():
         atom.SetNoImplicit(True)
         if piece.GetNumAtoms() <= 4 and not atom.GetFormalCharge():  # one bare line would not read as C-C
-            atom.SetProp("atomLabel", atom.GetSymbol())
+            atom.SetProp("atomLabel", atom.GetSymbol().lower() if atom.GetIsAromatic() else atom.GetSymbol())
     piece.UpdatePropertyCache(strict=False)
     Chem.GetSymmSSSR(piece)
     rdDepictor.Compute2DCoords(piece)

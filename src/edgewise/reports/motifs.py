@@ -1,17 +1,15 @@
 """The connected pieces of a subgraph, in a form that is equal wherever the same piece occurs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import networkx as nx
-from rdkit import Chem
 
 LARGEST = 40
 """Pieces with more edges hardly ever recur, and are slow to compare."""
 
-_WITHOUT_BRACKETS = ("B", "C", "N", "O", "P", "S", "F", "Cl", "Br", "I")
 
 Arc = tuple[int, int, bool]
 """Source, target, and whether the edge is directed."""
@@ -19,7 +17,7 @@ Role = tuple[str | None, bool]
 """A node's kind, and whether it is what was explained."""
 
 
-def pieces(arcs: Iterable[Arc]) -> Iterator[list[Arc]]:
+def pieces(arcs: Iterable[Arc]) -> list[list[Arc]]:
     arcs = [*arcs]
     parts = nx.utils.UnionFind()
     for source, target, _ in arcs:
@@ -27,31 +25,7 @@ def pieces(arcs: Iterable[Arc]) -> Iterator[list[Arc]]:
     grouped: dict[int, list[Arc]] = {}
     for arc in arcs:
         grouped.setdefault(parts[arc[0]], []).append(arc)
-    return (piece for piece in grouped.values() if len(piece) <= LARGEST)
-
-
-def fragment(molecule: Chem.Mol, piece: list[Arc]) -> str:
-    """Canonical SMILES of these bonds: elements, charges, aromaticity and bond orders, and nothing else.
-
-    RDKit's `MolFragmentToSmiles` also looks at hydrogens and rings outside the fragment, so the fragment is
-    built anew as a molecule of its own.
-    """
-    built, places = Chem.RWMol(), {}
-    for node in sorted({end for arc in piece for end in arc[:2]}):
-        original = molecule.GetAtomWithIdx(node)
-        atom = Chem.Atom(original.GetAtomicNum())
-        atom.SetFormalCharge(original.GetFormalCharge())
-        atom.SetIsAromatic(original.GetIsAromatic())
-        # In brackets, made-up hydrogens would be written out.
-        atom.SetNoImplicit(bool(atom.GetFormalCharge()) or atom.GetSymbol() not in _WITHOUT_BRACKETS)
-        places[node] = built.AddAtom(atom)
-    for source, target in {(min(a, b), max(a, b)) for a, b, _ in piece if a != b}:
-        bond = molecule.GetBondBetweenAtoms(source, target)
-        if bond is None:
-            built.AddBond(places[source], places[target], Chem.BondType.UNSPECIFIED)
-        else:
-            built.AddBond(places[bond.GetBeginAtomIdx()], places[bond.GetEndAtomIdx()], bond.GetBondType())
-    return Chem.MolToSmiles(built)
+    return [*grouped.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +91,4 @@ class Shape:
 
 _shared = lru_cache(maxsize=4096)(Shape)  # the same object needs no comparing
 Motif = str | Shape
+"""A fragment's SMILES, or a shape."""

@@ -2,12 +2,29 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from edgewise.reports.cases import Case
+from edgewise.reports.fragments import bond_count, parts
 from edgewise.reports.motifs import Motif
 from edgewise.reports.wording import VERDICTS, Outcome
 
 MOST_MOTIFS = 100_000
+
+
+class Tally(NamedTuple):
+    """How many cases of one outcome have a motif, and how many of all others."""
+
+    motif: Motif
+    cases: int
+    elsewhere: int
+
+    def repeats(self, other: "Tally") -> bool:
+        """Whether one fragment is part of the other, and is found in nearly the same cases."""
+        if not (isinstance(self.motif, str) and isinstance(other.motif, str)):
+            return False
+        nested = self.motif in parts(other.motif) or other.motif in parts(self.motif)
+        return nested and min(self.cases, other.cases) >= 0.75 * max(self.cases, other.cases)
 
 
 @dataclass
@@ -44,10 +61,22 @@ class Summary:
     def shown(self) -> list[Case]:
         return sorted((case for group in self.groups.values() for case in group.shown), key=lambda case: case.position)
 
-    def recurring(self, outcome: Outcome, most: int) -> list[tuple[Motif, int, int]]:
-        """The commonest motifs of an outcome, with their counts in it and in all others."""
-        own = Counter({motif: count for (key, motif), count in self.motifs.items() if key == outcome and count > 1})
-        return [
-            (motif, count, sum(self.motifs[other, motif] for other in self.groups if other != outcome))
-            for motif, count in own.most_common(most)
+    def recurring(self, outcome: Outcome, most: int) -> list[Tally]:
+        """The motifs that say most about an outcome, the commonest first."""
+        cases = sum(self.groups[outcome].verdicts)
+
+        def weight(tally: Tally) -> tuple[float, int]:
+            excess = tally.cases / cases - tally.elsewhere / max(self.total - cases, 1)
+            # Single bonds are in nearly every explanation, and would crowd out the groups that they belong to.
+            return excess * (bond_count(tally.motif) if isinstance(tally.motif, str) else 1), tally.cases
+
+        tallies = [
+            Tally(motif, count, sum(self.motifs[other, motif] for other in self.groups if other != outcome))
+            for (own, motif), count in self.motifs.items()
+            if own == outcome and count > 1
         ]
+        chosen: list[Tally] = []
+        for tally in sorted(tallies, key=weight, reverse=True):
+            if len(chosen) < most and not any(map(tally.repeats, chosen)):
+                chosen.append(tally)
+        return sorted(chosen, key=lambda tally: -tally.cases)

@@ -10,7 +10,7 @@ from edgewise.core import Explanation
 from edgewise.errors import InputError
 
 VERDICTS = {
-    (True, True): ("Sufficient and necessary", "Alone, {part} gives the same prediction. Without it, that changes."),
+    (True, True): ("Sufficient and necessary", "Alone, {part} gives the same prediction, and the rest does not."),
     (True, False): ("Sufficient only", "Alone, {part} gives the same prediction, but so does the rest."),
     (False, True): ("Necessary only", "Without {part}, the prediction changes, but alone it is not enough."),
     (False, False): ("Neither", "Alone, {part} is not enough, and without it the prediction stays. Do not rely on it."),
@@ -47,10 +47,11 @@ class Names:
                 raise InputError(f"{option} must be a list of names, not {names!r}.")
 
     def column(self, one: Explanation) -> str:
-        default = f"label {one.target}" if one.task == "multilabel" else f"output {one.target}"
-        if self.targets is None:
-            return "value" if one.task == "regression" and not one.target else default
-        return _pick(self.targets, one.target, "target_names")
+        """The label or regression output. As in `Explanation.plot`, `classes` may name it."""
+        for option, names in ("target_names", self.targets), ("classes", self.classes):
+            if names is not None:
+                return _pick(names, one.target, option)
+        return f"label {one.target}" if one.task == "multilabel" else f"output {one.target}" if one.target else "value"
 
     def answer(self, one: Explanation, prediction: float) -> str:
         """A prediction, or a label in the data."""
@@ -75,7 +76,7 @@ class Names:
         """What `value` is."""
         if one.task == "regression":
             return f"Predicted {self.column(one)}"
-        return f"Probability of {self.answer(one, one.prediction if one.task == 'multilabel' else one.target)}"
+        return f"Probability of “{self.answer(one, one.prediction if one.task == 'multilabel' else one.target)}”"
 
     def known(self, one: Explanation, labels: Tensor | None) -> str:
         """The label that the data gives the case, if it has one that fits the task."""

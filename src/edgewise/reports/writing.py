@@ -15,6 +15,7 @@ from edgewise.core import Explanation
 from edgewise.errors import InputError
 from edgewise.reports.cases import DIRECTED, Case, Describer
 from edgewise.reports.drawing import MOTIF_SIZE, SIZE, draw_fragment
+from edgewise.reports.fragments import LARGEST_PART
 from edgewise.reports.motifs import LARGEST, Motif
 from edgewise.reports.summary import Summary
 from edgewise.reports.wording import VERDICTS, Names, counted
@@ -89,6 +90,7 @@ def _contents(summary: Summary, title: str | None) -> dict[str, Any]:
         "summary": summary,
         "shown": len(cases),
         "largest_motif": LARGEST,
+        "largest_part": LARGEST_PART,
         "regression": any(case.regression for case in cases),
         "data": {
             "cases": [case.record(places[case.outcome], motifs, kinds) for case in cases],

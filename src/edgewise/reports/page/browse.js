@@ -65,7 +65,7 @@ function repaint() {
   $("#level").textContent = figure(scale.threshold);
   $("#legend").replaceChildren(sheet([480, 48], ...legend(scale, data.suspects)));
   for (const shown of [...state.cards, ...(state.open ? [state.open] : [])]) {
-    const parts = draw(shown.one.picture, data.size, data.kinds, scaleOf(shown.one), shown === state.open ? 8.5 : 12);
+    const parts = draw(shown.one.picture, data.size, data.kinds, scaleOf(shown.one), shown === state.open);
     $(".picture", shown.element).replaceChildren(sheet(data.size, ...parts));
   }
 }
@@ -126,7 +126,7 @@ function poster(one) {
     fitted(20, `${shorten(one.name, 60)}: ${one.prediction}`, 15, { "font-weight": 700 }),
     fitted(38, `${one.measure}: ${whole}; only the subgraph ${kept}; without it ${removed}`, 11),
     fitted(54, `${data.verdicts[one.verdict]}. ${one.cut}`, 11),
-    below(62, draw(one.picture, data.size, data.kinds, scale, 8.5)),
+    below(62, draw(one.picture, data.size, data.kinds, scale, true)),
     below(height + 70, legend(scale, one.suspects)),
   );
 }
@@ -147,6 +147,7 @@ for (const button of document.querySelectorAll("[data-save]")) {
   button.onclick = () => download(poster(state.open.one), state.open.one.name, button.dataset.save);
 }
 for (const button of document.querySelectorAll("[data-case]")) button.onclick = () => enlarge(data.cases[button.dataset.case]);
+for (const button of document.querySelectorAll(".more")) button.onclick = () => button.remove();
 for (const tile of document.querySelectorAll(".motif")) {
   const picture = data.motifs[tile.dataset.motif];
   prepare(picture, data.motifSize, [20, 28]).then(() =>

@@ -1,17 +1,19 @@
 // Pictures as SVG that stands alone: styled by attributes, so that a saved file looks as the page does.
 // The user's text only ever enters as text nodes.
 
-const INK = "#1d2530", PLAIN = "#b9c0ca", SUSPECT = "#6a3d9a";
-// ColorBrewer's Oranges and Blues, which are told apart with any kind of colour blindness.
-const WARM = [[254, 237, 222], [253, 208, 162], [253, 174, 107], [253, 141, 60], [230, 85, 13]];
-const COLD = [[239, 243, 255], [198, 219, 239], [158, 202, 225], [107, 174, 214], [49, 130, 189]];
+const INK = "#1d2530", PLAIN = "#9aa3b0", OUTLINE = "#7f2704", SUSPECT = "#6a3d9a";
+// Steps of ColorBrewer's Oranges and Blues, which are told apart with any kind of colour blindness.
+const WARM = [[255, 245, 235], [254, 230, 206], [253, 208, 162], [253, 174, 107], [253, 141, 60], [241, 105, 19]];
+const COLD = [[247, 251, 255], [222, 235, 247], [198, 219, 239], [158, 202, 225], [107, 174, 214], [66, 146, 198]];
+const HATCH = { "stroke-dasharray": "2 2", "stroke-linecap": "butt" };
 const KIND_COLOURS = ["#0072b2", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#3b3b3b"];
 const KIND_CORNERS = [0, 4, 3, 5];
 
 function svg(tag, attributes = {}, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
+  // XML has no control characters, and one in a name would spoil a saved file.
+  element.append(...children.map((child) => (typeof child === "string" ? child.replace(/\p{Cc}/gu, " ") : child)));
   return element;
 }
 
@@ -50,15 +52,15 @@ function legend(scale, suspects) {
     ...steps,
     write(4, 45, figure(scale.low), 11),
     write(204, 45, figure(scale.high), 11, { "text-anchor": "end" }),
-    ...mark(232, "In the subgraph", [INK, 12], [colour(0.5), 9]),
-    ...(suspects ? mark(384, "Suspect", [SUSPECT, 16, { "stroke-dasharray": "2 2", "stroke-linecap": "butt" }], [colour(0.5), 9]) : []),
+    ...mark(232, "In the subgraph", [OUTLINE, 12], [colour(0.6), 9]),
+    ...(suspects ? mark(384, "Suspect", [SUSPECT, 16, HATCH], [colour(0.6), 9]) : []),
   ];
 }
 
 async function unpack(drawing) {
   const bytes = Uint8Array.from(atob(drawing), (letter) => letter.charCodeAt(0));
   const source = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
-  return svg("g", {}, ...new DOMParser().parseFromString(source, "image/svg+xml").documentElement.children);
+  return svg("g", { "pointer-events": "none" }, ...new DOMParser().parseFromString(source, "image/svg+xml").documentElement.children);
 }
 
 // The slow part, done once for a picture.
@@ -83,7 +85,7 @@ function stroke({ points }, [a, b], ink, width, more = {}, ...children) {
 }
 
 // Outlines all go below the colours, so that neighbouring edges of the subgraph merge into one shape.
-function bands(picture, scale, width, gap) {
+function bands(picture, scale, width, narrow) {
   const ranked = picture.edges.toSorted((a, b) => a[2] - b[2]);
   const band = (edge, broad) => {
     const lit = edge[2] >= scale.threshold;
@@ -92,11 +94,10 @@ function bands(picture, scale, width, gap) {
   };
   const rest = ranked.filter((edge) => !isChosen(edge) && (edge[2] >= scale.threshold || isSuspect(edge)));
   const chosen = ranked.filter(isChosen);
-  const hatch = { class: "suspect", "stroke-dasharray": "2 2", "stroke-linecap": "butt" };
   return [
-    ...ranked.filter(isSuspect).map((edge) => stroke(picture, edge, SUSPECT, width + 10, hatch)),
-    ...rest.map((edge) => band(edge, width)),
-    ...chosen.map((edge) => stroke(picture, edge, INK, width + 2 * gap, { class: "chosen" })),
+    ...ranked.filter(isSuspect).map((edge) => stroke(picture, edge, SUSPECT, width + 11, { ...HATCH, class: "suspect" })),
+    ...rest.map((edge) => band(edge, narrow)),
+    ...chosen.map((edge) => stroke(picture, edge, OUTLINE, width + 2.4, { class: "chosen" })),
     ...chosen.map((edge) => band(edge, width)),
   ];
 }
@@ -118,13 +119,16 @@ function marker([cx, cy], r, kind, ...children) {
 }
 
 // The important names first, each where it covers no node and no other name. The rest show on hovering.
-function labels({ nodes, edges, points }, radius, size, [width, height]) {
+function labels({ nodes, edges, points }, radius, large, [width, height]) {
+  const size = large ? 8 : 12, letters = large ? 34 : 22;
+  let room = large ? Infinity : 200; // in letters, so that a card does not drown in text
   const rank = nodes.map(([, , root]) => (root ? 0 : 3));
   for (const edge of edges) for (const end of edge.slice(0, 2)) rank[end] = Math.min(rank[end], isChosen(edge) || isSuspect(edge) ? 1 : 2);
   const taken = points.map(([x, y]) => [x - radius, y - radius, x + radius, y + radius]);
   return [...nodes.keys()].sort((a, b) => rank[a] - rank[b]).flatMap((node) => {
-    const words = shorten(nodes[node][0], 24), [x, y] = points[node], off = radius + (rank[node] ? 2 : 6);
-    const span = textWidth(words, size) * (rank[node] ? 1 : 1.15), middle = Math.max(0, Math.min(x - span / 2, width - span));
+    if (room <= 0) return [];
+    const words = shorten(nodes[node][0], letters), [x, y] = points[node], off = radius + (rank[node] ? 3 : 7);
+    const span = textWidth(words, size) * (rank[node] ? 1 : 1.15), middle = Math.max(4, Math.min(x - span / 2, width - span - 4));
     const sides = [[x + off, y - size / 2], [x - off - span, y - size / 2]];
     const levels = [[middle, y + off], [middle, y - off - size]];
     const boxes = [...(y < height / 2 ? levels.reverse() : levels), ...(x < width / 2 ? sides.reverse() : sides)]
@@ -134,8 +138,10 @@ function labels({ nodes, edges, points }, radius, size, [width, height]) {
     const box = boxes.find(free) ?? (rank[node] ? null : boxes[0]);
     if (!box) return [];
     taken.push(box);
+    room -= words.length + 3;
     const look = { fill: rank[node] < 2 ? INK : "#66707e", "font-weight": rank[node] ? 400 : 700 };
-    return write(box[0], box[1] + 0.85 * size, words, size, { ...look, stroke: "white", "stroke-width": 2.5, "stroke-linejoin": "round", "paint-order": "stroke" });
+    const backing = svg("rect", { x: box[0] - 1, y: box[1], width: span + 2, height: size + 1, rx: 3, fill: "white", opacity: 0.82, "pointer-events": "none" });
+    return [backing, write(box[0], box[1] + 0.85 * size, words, size, look)];
   });
 }
 
@@ -152,18 +158,18 @@ function kindKey({ nodes }, kinds, [width, height]) {
 }
 
 // A motif has no scores, so it is drawn without a `scale`.
-function draw(picture, size, kinds, scale, lettering = 12) {
+function draw(picture, size, kinds, scale, large = false) {
   const usual = usualLength(picture);
-  if (picture.lines) return [...(scale ? bands(picture, scale, Math.min(0.46 * usual, 20), 1.3) : []), picture.lines.cloneNode(true)];
+  if (picture.lines) return [...(scale ? bands(picture, scale, Math.min(0.52 * usual, 22), Math.min(0.24 * usual, 10)) : []), picture.lines.cloneNode(true)];
   const { nodes, edges, points } = picture;
   const radius = Math.max(2.5, Math.min(0.16 * usual, 6.5));
   return [
-    ...edges.map((edge) => stroke(picture, edge, scale ? PLAIN : INK, scale ? Math.min(1, radius / 5) + 0.8 * radius * (edge[2] >= scale.threshold) : 1.5)),
-    ...(scale ? bands(picture, scale, 0.8 * radius, 1.4) : []),
+    ...edges.map((edge) => stroke(picture, edge, scale ? PLAIN : INK, scale ? 1 + 0.36 * radius * (edge[2] >= scale.threshold) : 1.5)),
+    ...(scale ? bands(picture, scale, 0.8 * radius, 0.36 * radius) : []),
     ...edges.filter((edge) => isDirected(edge) && edge[0] !== edge[1]).map((edge) => arrow(picture, edge, radius)),
     ...points.filter((_, node) => nodes[node][2]).map(([cx, cy]) => svg("circle", { cx, cy, r: radius + 4.5, fill: "white", stroke: INK, "stroke-width": 2, class: "root" })),
     ...nodes.map(([name, kind], node) => marker(points[node], radius, kind, svg("title", {}, [name, kinds[kind]].filter(Boolean).join(": ")))),
-    ...(scale ? labels(picture, radius, lettering, [size[0], size[1] - 16]) : []),
+    ...(scale ? labels(picture, radius, large, [size[0], size[1] - 16]) : []),
     ...kindKey(picture, kinds, size),
   ];
 }
