@@ -225,3 +225,13 @@ def test_real_files(file, nodes, target, size, first, data_folder):
     assert ((graph.num_nodes, graph.num_edges), loaded.problems, used(loaded)) == (size, [], ["degree", "position"])
     assert graph.node_names[0].startswith(first)
     assert graph.x.isfinite().all()
+
+
+def test_facebook(data_folder):
+    edges, nodes, words = (
+        data_folder / "facebook_page_page" / f"facebook{end}" for end in ("_edges.csv", "_target.csv", ".json")
+    )
+    loaded = read(edges, nodes=nodes, features=words, target="page_type")
+    (graph,) = loaded.graphs
+    assert (graph.x.shape, graph.num_edges, loaded.problems) == ((22470, 64), 2 * 171002 - 179, [])
+    assert (graph.node_names[2], loaded.encoding["classes"][graph.y[2]]) == ("ESET (2)", "company")

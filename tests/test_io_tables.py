@@ -228,6 +228,7 @@ def test_limits(module, limit, value, load, monkeypatch):
         ("moleculenet/BBBP.csv", "p_np", "multiclass", 2050, 11, "Propanolol"),
         ("moleculenet/bace.csv", "class", "multiclass", 1513, 0, "BACE_1"),
         ("moleculenet/delaney-processed.csv", "measured*", "regression", 1128, 0, "Amigdalin"),
+        ("moleculenet/tox21.csv", "NR-*,SR-*", "multilabel", 7831, 8, "TOX3021"),
         ("sdf/logBB.sdf", "logBB", "regression", 298, 0, "MolID_203"),
     ],
 )

@@ -160,11 +160,11 @@ def _node_link(path: Path) -> Parsed:
     edges = [edge if isinstance(edge, dict) else {} for edge in edges]
     edges = [{"source": edge.get("from"), "target": edge.get("to")} | edge for edge in edges]
     key = next((key for key in ("id", "key", "name") if any(key in node for node in nodes)), None)
-    ends = [edge[end] for edge in edges for end in ("source", "target")]
-    numbered = 2 * sum(isinstance(end, int) for end in ends) > len(ends)
+    ends = [text(edge[end]) for edge in edges for end in ("source", "target")]
+    numbered = 2 * sum(map(str.isdigit, ends)) > len(ends)
     ids = {text(node.get(key)) for node in nodes}
     # D3's links give positions in the list of nodes, unless they give the nodes' ids.
-    by_position = key is None or (numbered and ids.isdisjoint(map(text, ends)))
+    by_position = key is None or (numbered and ids.isdisjoint(ends))
     for position, node in enumerate(nodes):
         if by_position and "id" in node:
             node.setdefault("name", node["id"])

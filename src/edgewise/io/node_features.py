@@ -131,6 +131,8 @@ def _doubt(nodes: Nodes, column: str, options: Options) -> str | None:
         return "it describes the file or its drawing"
     if name in ("label", "class", "target") and nodes.labels.columns:
         return "it is named like a target"
+    if is_missing(table[column]).mean() > 0.9:
+        return "it is empty for nearly all nodes"
     values = numbers(table, column, options.decimal)
     if len(values) > 4 and values.is_unique and (values % 1 == 0).all():
         counts_up = values.max() - values.min() == len(values) - 1 or values.is_monotonic_increasing
