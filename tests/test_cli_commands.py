@@ -6,7 +6,6 @@ import shlex
 import shutil
 import sys
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ def write_network():
 @pytest.fixture(scope="module", autouse=True)
 def brief_fitting():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(training, "Edgewise", partial(ew.Edgewise, steps=5))
+        patch.setattr(training, "default_method", lambda graphs: ew.Edgewise(steps=5))
         patch.setattr(training, "_EPOCHS", (30, 30))
         patch.setattr(training, "_NODE_EPOCHS", 60)
         yield
@@ -283,7 +282,9 @@ def test_corruption_is_recorded_edge_by_edge(molecules):
 
 
 def test_a_method_is_recommended_only_if_it_clearly_beats_random(molecules):
-    assert "Recommended: --method edgewise" in molecules[3], molecules[3]
+    rows = {line.split()[1]: re.findall(r"\d\.\d\d", line) for line in molecules[3].splitlines() if "│" in line}
+    assert [*rows][2:] == ["random"]
+    assert float(rows["edgewise"][2]) > float(rows["random"][2])
     ranked = pd.Series({"a": 0.62, "b": 0.6, "c": 0.4})
     assert comparing.recommend(ranked, 0.3, 100).endswith("cases: b.")
     assert "none is recommended" in comparing.recommend(ranked, 0.58, 100)

@@ -61,14 +61,14 @@ def corrupt_and_explain(
 
 
 def _copies(study: Study, items: list[int], kind: str, ratio: float, mode: str) -> list[Data]:
-    graphs, options = study.instances(items)[0], {}
+    options: dict[str, Any] = {}
     if kind in ATTACKS:
         if study.network:
             raise InputError("An attack needs one prediction per graph. For a network, use --kind flip or features.")
         untargeted = {"target": None} if study.question["task"] in ("binary", "multiclass") else {}
         options = study.question | untargeted | {"model": study.model}
     with study.naming(items):
-        return corrupt(graphs, kind, ratio=ratio, mode=mode, seed=study.seed, **options)
+        return corrupt(study.instances(items)[0], kind, ratio=ratio, mode=mode, seed=study.seed, **options)
 
 
 def _changed(study: Study, items: list[int], copies: list[Data]) -> list[bool]:

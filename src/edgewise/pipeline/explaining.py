@@ -61,7 +61,7 @@ def explain(
         for chunk in counted(chunks(study, items), "Writing the tables", len(items)):
             found = load(parts[chunk[0]])
             frames = [one.to_frame() for one in found]
-            verdicts.update((item, tables.verdict(study, *pair)) for item, *pair in zip(chunk, found, frames))
+            verdicts.update((item, tables.verdict(study, one, edges)) for item, one, edges in zip(chunk, found, frames))
             yield tables.edge_table(study, chunk, frames)
 
     # These files may be left from an attempt that was interrupted at this stage.

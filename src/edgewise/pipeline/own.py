@@ -62,7 +62,7 @@ def own_graphs(name: str) -> Loaded:
         kind, ids = "graphs", [getattr(graph, "name", place) for place, graph in enumerate(graphs)]
         graphs = [graph.clone().update({"name": str(name)}) for graph, name in zip(graphs, ids)]
     rows = pd.DataFrame({"row": range(len(ids)), "id": [*map(str, ids)], "item": range(len(ids)), "error": ""})
-    encoding = {"kind": kind, "task": None, "targets": [], "classes": None}
+    encoding: dict[str, Any] = {"kind": kind, "task": None, "targets": [], "classes": None}
     return Loaded(kind=kind, graphs=graphs, rows=rows, problems=[], encoding=encoding)
 
 
@@ -70,7 +70,8 @@ def featurised(data: Loaded, name: str) -> Loaded:
     """The molecules with the user's features in place of ours. One that their function refuses becomes a bad row."""
     if data.kind != "molecules":
         raise InputError("--featuriser makes graphs from SMILES, and this input holds no molecules.")
-    function, graphs, items, errors = _function(name), [], {}, {}
+    graphs: list[Data] = []
+    function, items, errors = _function(name), {}, {}
     for item, ours in enumerate(data.graphs):
         try:
             theirs = function(ours.smiles)

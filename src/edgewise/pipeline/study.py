@@ -27,6 +27,7 @@ from edgewise.methods import Edgewise, resolve
 from edgewise.parts.learned import Learned
 from edgewise.parts.method import Method
 from edgewise.pipeline import own
+from edgewise.pipeline.fitting import default_method
 from edgewise.pipeline.folder import Trained
 from edgewise.pipeline.labels import task_of
 from edgewise.reports import report
@@ -161,10 +162,14 @@ class Study:
     def method(self, name: str) -> Method:
         """The named method, fitted once if it learns, so that every chunk is explained by the same one."""
         method = resolve(name)
-        if isinstance(method, Edgewise) and self.trained:
-            return self.trained.method_for(self.question["target"]) or method
-        if not isinstance(method, Learned) or (isinstance(method, Edgewise) and not self.background):
-            return method  # the data may hold planted edges, so it cannot show which ones are usual
+        if isinstance(method, Edgewise):
+            if self.trained:
+                return self.trained.method_for(self.question["target"]) or method
+            if not self.background:
+                return method  # the data may hold planted edges, so it cannot show which ones are usual
+            method = default_method(self.background)
+        if not isinstance(method, Learned):
+            return method
         items = self.sample(_BACKGROUND_NODES if self.network else _BACKGROUND_GRAPHS)
         graphs, nodes = self.instances(items, self.background)
         nodes = nodes and sorted({node % graphs[0].num_nodes for node in nodes})
@@ -176,8 +181,8 @@ class Study:
         """`graphs` are corrupted copies, to explain in place of the items' own."""
         graphs, nodes = self.instances(items, graphs)
         mixes = getattr(method, "mixup", None) and not isinstance(method, Learned)
+        options: dict[str, Any] = self.question | {"background": self._partners if mixes else None, "seed": self.seed}
         with self.naming(items):
-            options = self.question | {"background": self._partners if mixes else None, "seed": self.seed}
             return explain(self.model, graphs, nodes=nodes, method=method, budget=budget, **options)
 
     @cached_property

@@ -23,7 +23,7 @@ def edge_table(study: Study, items: Sequence[int], frames: Sequence[pd.DataFrame
 def verdict(study: Study, one: Explanation, edges: pd.DataFrame) -> dict[str, Any]:
     """What `predictions.csv` says about an explanation, given its `to_frame`."""
     word = "prediction" if one.task == "regression" else "probability"
-    cells = {
+    cells: dict[str, Any] = {
         "sufficient": one.sufficient,
         "necessary": one.necessary,
         f"{word}_kept": figure(one.value_kept),

@@ -17,6 +17,7 @@ from edgewise.io import Loaded
 from edgewise.io.table import listed
 from edgewise.methods import Edgewise
 from edgewise.pipeline import holdout
+from edgewise.pipeline.fitting import default_method
 from edgewise.pipeline.folder import FILES, Trained, build
 from edgewise.pipeline.labels import label_matrix, label_width, outputs_of, task_of, with_labels
 from edgewise.pipeline.outputs import clear
@@ -169,4 +170,5 @@ def _fit_method(trained: Trained, data: Loaded, ids: list[int], seed: int) -> Ed
         return None
     task = task_of(data.encoding)
     target = 0 if task == "regression" else None
-    return Edgewise().fit(trained.model, graphs, nodes=nodes, task=task, target=target, returns="logits", seed=seed)
+    method = default_method(graphs)
+    return method.fit(trained.model, graphs, nodes=nodes, task=task, target=target, returns="logits", seed=seed)
