@@ -40,19 +40,23 @@ def lay_out(scene: Scene, size: tuple[float, float]) -> Places:
 
 def label_places(scene: Scene, places: Places, size: tuple[float, float]) -> Iterator[tuple[int, np.ndarray]]:
     """The centre of each label that finds room beside its node. Those at the best edges choose first."""
-    frame = Bbox.from_bounds(0, 0, *size)
     dots = [Bbox([place - 3, place + 3]) for place in places.values()]
+    if len(scene.roots) == 2:
+        dots += [
+            Bbox([point - 1, point + 1]) for point in np.linspace(places[scene.roots[0]], places[scene.roots[1]], 30)
+        ]
     written: list[Bbox] = []
     for node in dict.fromkeys([*scene.roots, *scene.ends.T[scene.ranking()].ravel().tolist(), *places]):
+        others = [dot for other, dot in zip(places, dots) if other != node]
         half = np.array([FONT * text_width(scene.labels[node]) / 2, FONT / 2 + 1])
         away = places[node] - np.mean([places[node], *(places[other] for other in _neighbours(scene, node))], 0)
         sides = sorted(_SIDES, key=lambda side: -side @ away)
         centres = [places[node] + np.sign(side) * half + side * (_GAP + 3 * (node in scene.roots)) for side in sides]
-        boxes = [Bbox([centre - half, centre + half]) for centre in centres]
-        inside = [box for box in boxes if frame.contains(*box.p0) and frame.contains(*box.p1)]
-        free = [box for box in inside if not box.count_overlaps(written)]
+        boxes = [Bbox([centre - half, centre + half]) for centre in np.clip(centres, half, size - half)]
+        free = [box for box in boxes if not box.count_overlaps(written)]
         clear = [box for box in free if not box.count_overlaps(dots)]
-        if options := clear or (free + inside if node in scene.roots else []):
+        clear.sort(key=lambda box: box.padded(_GAP + 2).count_overlaps(others))  # or it might pass for their label
+        if options := clear or (free + boxes if node in scene.roots else []):
             written.append(options[0])
             yield node, (options[0].p0 + options[0].p1) / 2
 

@@ -33,7 +33,7 @@ def draw_panel(
         for path in added.values():
             points = along(path, np.linspace(0, 1, 60))
             clear = np.linalg.norm(points[:, None] - points[[0, -1]], axis=2).min(1) > bond / 4  # of atoms' symbols
-            (legend["bond that the SMILES lacks"],) = axes.plot(*points[clear].T, ":", color=INK, linewidth=1.1)
+            (legend["bond that the SMILES lacks"],) = axes.plot(*points[clear].T, ":", color=INK, lw=1.1, clip_on=False)
     else:
         places = lay_out(scene, size)
         wide = 5 if len(scene.scores) < 60 else 3.5
@@ -60,7 +60,7 @@ def _edges(axes: Axes, scene: Scene, paths: list[Path], scale: ScalarMappable, w
     colours = scale.to_rgba(scene.scores)
     for edge in scene.ranking()[::-1]:
         width, path = wide if scene.chosen[edge] else narrow, paths[edge]
-        line: dict[str, Any] = {"fill": False, "capstyle": "round", "zorder": 1}
+        line: dict[str, Any] = {"fill": False, "capstyle": "round", "zorder": 1, "clip_on": False}
         if scene.suspect[edge]:
             axes.add_artist(PathPatch(path, color=BLUE, linewidth=width + 4, **line))
         axes.add_artist(PathPatch(path, color=colours[edge], linewidth=width, label="edge", **line))
