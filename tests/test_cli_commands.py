@@ -296,9 +296,20 @@ def test_every_node_gets_a_prediction_and_the_chosen_ones_a_verdict(network):
     unknown = rows[rows.actual == ""]
     assert [*unknown.prediction] == [["company", "politician", "tvshow"][node % 3] for node in unknown.index]
     assert table("two/edges.csv").source.str.startswith("Page").all()
+    assert "no column to predict" in run("train facebook_edges.csv -o x", 1)
     assert "An attack needs" in run(f"corrupt model {NETWORK} --kind grabnel -o x", 1)
     table("facebook_target.csv").drop(columns="page_type").to_csv("facebook_target.csv", index=False)
     assert "--no-neighbour-labels" in run(f"explain model {NETWORK} -o x", 1)
+
+
+def test_a_very_large_network_gets_no_detector_or_is_refused(network, monkeypatch):
+    monkeypatch.setattr(training, "_MOST_EDGES_FITTED", 10)
+    line = f"train {NETWORK} --target page_type --epochs 1 --no-neighbour-labels -o"
+    assert "name no suspects" in run(f"{line} plain")
+    run(f"explain plain {NETWORK} --only 4 -o x")
+    assert ew.load("x/explanations")[0].suspects is None
+    monkeypatch.setattr(training, "_MOST_EDGES", 10)
+    assert "at most 10" in run(f"{line} y", 1)
 
 
 def test_a_nodes_own_label_never_reaches_its_prediction(network):

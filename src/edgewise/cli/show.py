@@ -11,7 +11,7 @@ from edgewise.io.table import listed
 from edgewise.pipeline import comparing, corrupting, explaining, training
 from edgewise.reports.wording import VERDICTS, counted
 
-_LISTED = 12
+_LISTED, _FAIR_TEST = 12, 50
 LEGEND = (
     "P_S   how often the chosen edges alone give the same prediction\n"
     "P_N   how often the prediction changes without them\n"
@@ -61,8 +61,12 @@ def trained(outcome: training.Outcome, data: Loaded, folder: Path) -> None:
     else:
         constant = "the mean" if outcome.task == "regression" else "the commonest answer"
         say(f"Test {outcome.metric}: {outcome.score:.3f}, against {outcome.trivial:.3f} for always giving {constant}.")
+        if sizes["test"] < _FAIR_TEST:
+            say(f"With only {counted(sizes['test'], 'test case')}, that figure is rough.")
         if not outcome.beats_trivial:
             say("Warning: the model is no better than that, so its explanations will say little about your data.")
+    if not outcome.names_suspects:
+        say("There are no edges, or too many, to learn which ones are usual. Explanations will name no suspects.")
     say(f"Saved the model in {folder}. Next: edgewise explain MODEL DATA -o FOLDER")
 
 

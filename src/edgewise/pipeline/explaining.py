@@ -68,7 +68,8 @@ def explain(
     write_csv(edge_tables(), folder / EDGES, overwrite=True)
     write_csv(tables.predictions(study, verdicts), folder / PREDICTIONS, overwrite=True)
     saved = counted(map(load, parts.values()), "Writing the report", len(items))
-    study.report((one for found in saved for one in found), folder / REPORT)
+    about = f": {len(items):,} of {len(study):,}" if len(items) < len(study) else ""
+    study.report((one for found in saved for one in found), folder / REPORT, about)
     resuming.finish(folder, identity)
     counts = Counter((cells["sufficient"], cells["necessary"]) for cells in verdicts.values())
     return Outcome(resumed, counts, sum(bool(cells.get("suspect_edges")) for cells in verdicts.values()))

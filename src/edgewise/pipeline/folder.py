@@ -34,7 +34,7 @@ class Trained:
     encoding: Encoding
     """How the reader made features and labels."""
     method: Learned | None = None
-    """The default method, fitted on the training data. Graphs without any edge leave nothing to fit."""
+    """The default method, fitted on the training data. None if that has no edges, or too many."""
 
     def inputs(self, data: Loaded) -> list[Data]:
         """The graphs as the model takes them."""

@@ -30,6 +30,8 @@ _FEWEST = 10
 _GRAPHS_SEEN, _EPOCHS, _NODE_EPOCHS = 70_000, (10, 100), 150
 _MOST_FITTED = 5000
 """Graphs. The default method's detector needs no more to learn what is usual."""
+_MOST_EDGES, _MOST_EDGES_FITTED = 10_000_000, 1_000_000
+"""Columns of one graph's `edge_index`. Both the model and the detector take a step on all of them at once."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Outcome:
     """None where the test part cannot give one, as for ROC AUC on a single class."""
     trivial: float | None
     """The score of one constant answer: the commonest class, or the mean."""
+    names_suspects: bool
 
     @property
     def beats_trivial(self) -> bool:
@@ -65,8 +68,16 @@ def train(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Outcome:
+    if not data.encoding["targets"] and not data.columns:
+        hint = " Give a table with a label for each node with --nodes." if data.kind == "network" else ""
+        raise InputError(f"The input has no column to predict.{hint}")
     if not data.encoding["targets"]:
         raise InputError(f"Say which column to predict with --target. The columns are {listed(data.columns)}.")
+    if (edges := max(graph.num_edges for graph in data.graphs)) > _MOST_EDGES:
+        raise InputError(
+            f"The graph has {edges:,} edges, counting each direction, and train takes at most {_MOST_EDGES:,}. "
+            "Train on a part of it, or explain a model of your own."
+        )
     labels, task = label_matrix(data), task_of(data.encoding)
     how, parts = _hold_out(data, labels, split, seed)
     settings = _settings(data, neighbour_labels) | {"seed": seed}
@@ -86,10 +97,11 @@ def train(
     metric, trivial = models.trivial_score(labels[train_ids], labels[test_ids], task)
     score, constant = (None if math.isnan(v) else v for v in (models.score(trained.model, test, task=task), trivial))
     sizes = dict(zip(holdout.PARTS, map(len, parts)))
-    outcome = Outcome(task, how, sizes, len(labels) - sum(sizes.values()), epochs, seed, metric, score, constant)
 
     with status("Learning which edges are usual"):
         trained = replace(trained, method=_fit_method(trained, data, train_ids, seed))
+    unlabelled = len(labels) - sum(sizes.values())
+    outcome = Outcome(task, how, sizes, unlabelled, epochs, seed, metric, score, constant, bool(trained.method))
     part_of = {item: name for name, part in zip(holdout.PARTS, parts) for item in part}
     clear(folder, OUTPUTS, overwrite)
     write_csv(
@@ -166,7 +178,7 @@ def _fit_method(trained: Trained, data: Loaded, ids: list[int], seed: int) -> Ed
         nodes = ids[:8]  # the detector learns from the whole network, and these only show how to call the model
     else:
         graphs = [graphs[i] for i in ids[:: -(-len(ids) // _MOST_FITTED)]]
-    if not any(graph.num_edges for graph in graphs):
+    if not 0 < max(graph.num_edges for graph in graphs) <= _MOST_EDGES_FITTED:
         return None
     task = task_of(data.encoding)
     target = 0 if task == "regression" else None
