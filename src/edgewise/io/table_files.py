@@ -68,7 +68,7 @@ def _delimiter(start: str, expected: Sequence[str], spaces: bool) -> str:
 
 
 def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
-    import openpyxl  # type: ignore[import-untyped, unused-ignore]
+    import openpyxl
 
     content = io.BytesIO(files.read_bytes(path))
     try:
@@ -108,8 +108,8 @@ def _filled(rows: Iterable[Sequence[object]]) -> Iterator[Row]:
 
 
 def _parquet(path: Path) -> Table:
-    import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
-    from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped, unused-ignore]
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
 
     try:
         file = ParquetFile(pa.BufferReader(files.read_bytes(path)))
