@@ -37,7 +37,7 @@ Model = Annotated[str, typer.Argument(help="A folder from train, or package.modu
 Data = Annotated[str, typer.Argument(help="A file, a TU or OGB folder, or a data set's name.", show_default=False)]
 Folder = Annotated[Path, _option("The folder for the results.", "--output", "-o")]
 Overwrite = Annotated[bool, _option("Replace earlier results there.", "--overwrite")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
 Method = Annotated[str, typer.Option(help="The explanation method, such as edgewise, vinfor, gnnexplainer or ig.")]
 Budget = Annotated[
     float | None, _option("The subgraph's size: a share of the edges, or a count.", parser=_budget, metavar="SIZE")

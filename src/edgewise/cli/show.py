@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 
 from edgewise.io import Loaded
 from edgewise.io.table import listed
@@ -24,7 +24,7 @@ def say(text: str = "") -> None:
 
 
 def metrics(figures: pd.DataFrame, title: str | None = None) -> None:
-    table = Table("method", *figures.columns, title=title)
+    table = Table(Column("method", no_wrap=True), *figures.columns, title=title)
     for method, row in figures.iterrows():
         table.add_row(str(method), *("" if pd.isna(value) else f"{value:z.2f}" for value in row))
     Console(markup=False, highlight=False).print(table)
@@ -86,7 +86,7 @@ def explained(outcome: explaining.Outcome, folder: Path) -> None:
 def compared(comparison: comparing.Comparison, noise: float) -> None:
     budget = comparison.budget
     size = f"at most {counted(budget, 'edge')}" if isinstance(budget, int) else f"{budget:.0%} of the edges"
-    metrics(comparison.table.drop(columns=["size", "precision", "recall"], errors="ignore"), f"Subgraphs of {size}")
+    metrics(comparison.table.filter(regex="^(P_|F_NS|AUC|seconds)"), f"Subgraphs of {size}")
     say(LEGEND + (f"; with noise, after flipping {noise:.0%} of the edges" if noise else ""))
     _some("Left out:", [*comparison.refused.values()])
     say(f"\n{comparison.advice}")
