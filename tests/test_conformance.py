@@ -11,7 +11,6 @@ import edgewise as ew
 from edgewise import conformance
 from edgewise.methods import DEFAULT
 
-
 NO_MASKS = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
 NO_MIXING = {"nodes, graph-wide LayerNorm", "nodes, embedding per node", "HANConv"}
 

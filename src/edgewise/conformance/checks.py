@@ -31,7 +31,7 @@ def check(method: str | Method, case: Case) -> str:
     """The path that the method took, or "refused". Raises AssertionError if a result is wrong."""
     model, graphs = case.build()
     before = {name: value.clone() for name, value in model.state_dict().items()}
-    options = {"method": method, "budget": _BUDGET, **case.options}
+    options: dict[str, Any] = {"method": method, "budget": _BUDGET, **case.options}
     try:
         found = explain(model, graphs, **options)
     except UnsupportedError:
@@ -41,7 +41,8 @@ def check(method: str | Method, case: Case) -> str:
             torch.allclose(value, before[name], 0, 0, equal_nan=True) for name, value in model.state_dict().items()
         )
         _require(unchanged and all(p.grad is None for p in model.parameters()), "the model was changed")
-    for one, alone in zip(found, explain(model, graphs, **options | {"chunk_edges": 1, "search": False}), strict=True):
+    options |= {"chunk_edges": 1, "search": False}
+    for one, alone in zip(found, explain(model, graphs, **options), strict=True):
         same = torch.allclose(one.edge_scores, alone.edge_scores, rtol=1e-2, atol=1e-2)
         _require(same, f"the scores of {one} change with the chunk size, or from run to run")
         _check_verdict(one, model, case)

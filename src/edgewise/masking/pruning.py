@@ -89,7 +89,7 @@ def _plan(step: Step, wanted: dict[Slot, Tensor | None]) -> _Plan | None:
     if name in _RESHAPES and _keeps_rows(name, args, shape):
         return _Plan(torch.reshape, [(args[0], rows)], lambda values: (values, (len(rows), *shape[1:])))
     if name in _ELEMENTWISE and not any(isinstance(value, Tensor) for value in step.kwargs.values()):
-        shapes = [getattr(arg, "shape", ()) for arg in args]
+        shapes: list[tuple[int, ...]] = [getattr(arg, "shape", ()) for arg in args]
         cut = [place for place, own in enumerate(shapes) if len(own) == len(shape) and own[0] == shape[0]]
     elif name in _ROW_BY_ROW and len(shape) == 2 and len(step.reads) == 1 and not step.kwargs.get("training"):
         cut = [0]
