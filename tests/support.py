@@ -6,6 +6,15 @@ from functools import cache
 import torch
 
 from edgewise import METHODS, datasets, models
+from edgewise.core import Problem, Question
+
+NO_MASKS = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
+"""The cases of the zoo in which soft masks cannot agree with deletion."""
+
+
+def game_of(model, graphs, nodes=None, links=None, **question):
+    problem = Problem(model, graphs, Question(**question), nodes, links)
+    return problem, next(problem.games())[1]
 
 
 @cache

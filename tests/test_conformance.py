@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import pytest
 import torch
-from support import quick
+from support import NO_MASKS, quick
 
 import edgewise as ew
 from edgewise import conformance
 from edgewise.methods import DEFAULT
 
-NO_MASKS = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
 NO_MIXING = {"nodes, graph-wide LayerNorm", "nodes, embedding per node", "HANConv"}
 
 

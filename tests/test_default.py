@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
-from support import planted, same_results
+from support import game_of, planted, same_results
 from torch import nn
 from torch_geometric import nn as gnn
 from torch_geometric.data import Data
@@ -18,14 +18,8 @@ from torch_geometric.utils import from_networkx
 
 import edgewise as ew
 from edgewise.conformance import ZOO
-from edgewise.core import Problem, Question
 from edgewise.core.votes import Votes
 from edgewise.parts import signals
-
-
-def game_of(model, graphs, nodes=None):
-    problem = Problem(model, graphs, Question(), nodes)
-    return problem, next(problem.games())[1]
 
 
 def through_numpy(model, data):

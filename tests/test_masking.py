@@ -2,20 +2,13 @@
 
 import pytest
 import torch
+from support import NO_MASKS, game_of
 from torch_geometric import nn as gnn
 
 import edgewise as ew
 from edgewise.conformance import ZOO, networks
-from edgewise.core import Problem, Question
 from edgewise.graph import sums
 from edgewise.masking import prune, record
-
-NEEDS_DELETION = {"SAGEConv, product", "MFConv", "own layer through NumPy", "EdgePooling", "TorchScript"}
-
-
-def game_of(model, graphs, nodes=None, links=None, **question):
-    problem = Problem(model, graphs, Question(**question), nodes, links)
-    return problem, next(problem.games())[1]
 
 
 def coin(game, share, seed=0):
@@ -23,7 +16,7 @@ def coin(game, share, seed=0):
 
 
 @pytest.mark.parametrize("bags", [False, True], ids=["indexing", "bags"])
-@pytest.mark.parametrize("name", sorted(ZOO.keys() - NEEDS_DELETION))
+@pytest.mark.parametrize("name", sorted(ZOO.keys() - NO_MASKS))
 def test_a_binary_mask_equals_deletion(name, bags, monkeypatch):
     monkeypatch.setattr(sums, "SMALLEST", 0 if bags else 2**60)
     problem, game = game_of(*ZOO[name].build(), **ZOO[name].options)
@@ -35,7 +28,7 @@ def test_a_binary_mask_equals_deletion(name, bags, monkeypatch):
         game.rehearse()
 
 
-@pytest.mark.parametrize("name", sorted(NEEDS_DELETION))
+@pytest.mark.parametrize("name", sorted(NO_MASKS))
 def test_the_probe_names_a_layer_that_masks_cannot_follow(name):
     problem, _ = game_of(*ZOO[name].build())
     assert any(word in problem.probe_masks() for word in ("SAGEConv", "MFConv", "Opaque", "EdgePooling", "TorchScript"))

@@ -30,7 +30,7 @@ class Moves:
     @cached_property
     def own(self) -> Tensor:
         """For each player, the row that toggles its own pair."""
-        ends = self.graphs.edge_index[:, self.graphs.leader]
+        ends = self.graphs.player_ends
         return torch.stack([torch.arange(ends.size(1), device=ends.device), *ends], 1)
 
     @cached_property

@@ -65,6 +65,11 @@ class Graphs:
         return first.scatter_reduce_(0, self.player, columns, "amin", include_self=False)
 
     @cached_property
+    def player_ends(self) -> Tensor:
+        """Like `edge_index`, with a column per player."""
+        return self.edge_index[:, self.leader]
+
+    @cached_property
     def player_batch(self) -> Tensor:
         return self.edge_batch[self.leader]
 
@@ -97,6 +102,10 @@ class Graphs:
 
     def mean(self, values: Tensor) -> Tensor:
         return self.total(values) / self.player_counts.clamp(min=1)
+
+    def node_mean(self, rows: Tensor) -> Tensor:
+        """Average one row per node into one per instance."""
+        return segments.total(rows, self.batch, len(self)) / self.node_counts[:, None]
 
     def per_player(self, values: Tensor) -> Tensor:
         """Average one value per edge into one per player."""

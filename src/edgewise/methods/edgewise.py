@@ -12,9 +12,9 @@ from edgewise.core import Game, Problem
 from edgewise.core.verdict import Suspects
 from edgewise.core.votes import Votes
 from edgewise.errors import InputError
-from edgewise.graph import Crops, Noise
+from edgewise.graph import Crops
 from edgewise.parts import settings, signals
-from edgewise.parts.batches import Batches
+from edgewise.parts.batches import Batches, shuffled
 from edgewise.parts.detector import Detector
 from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer
@@ -110,7 +110,7 @@ class Edgewise(Learned):
     def learn(self, scorer: Scorer, batches: Batches, seed: int) -> None:
         assert isinstance(scorer, Detector)
         background = batches.background
-        order = Noise(torch.arange(len(background.graphs))).uniform("order", seed).argsort().tolist()
+        order = shuffled(len(background.graphs), seed)
         unions = (union for _, union in background.graphs.chunks(order, self.batch_edges) if len(union.edges))
         if not (clean := [*map(background.game, islice(unions, self.steps))]):
             raise InputError("The background graphs have no edges, so they cannot show which edges are usual.")

@@ -8,7 +8,6 @@ from torch import Tensor
 from edgewise.core import Game, Problem
 from edgewise.core.activations import last_layer
 from edgewise.errors import UnsupportedError
-from edgewise.graph import segments
 from edgewise.parts.method import Context, Method
 from edgewise.parts.slopes import slopes
 
@@ -56,6 +55,6 @@ class GradCAM(Method):
                 "and leads to the prediction by a differentiable path. Use GradCAM() for this model."
             )
         graphs, (activations, gradients) = game.graphs, found
-        alpha = segments.total(gradients, graphs.batch, len(game)) / graphs.node_counts[:, None]
+        alpha = graphs.node_mean(gradients)
         heat = (alpha[graphs.batch] * activations).sum(1).relu()
-        return heat[graphs.edge_index[:, graphs.leader]].mean(0)
+        return heat[graphs.player_ends].mean(0)

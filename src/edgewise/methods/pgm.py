@@ -73,7 +73,7 @@ class PGMExplainer(Method):
             ranks = segments.ranks(evidence, noise.keys, graphs.batch, graphs.node_counts)
             chosen = ranks < self.candidates * graphs.node_counts[graphs.batch]
             evidence += self._test(game, trials, perturbed, chance * chosen, noise.child(2))
-        return evidence[graphs.edge_index[:, graphs.leader]].sum(0)
+        return evidence[graphs.player_ends].sum(0)
 
     def _test(self, game: Game, trials: Trials, perturbed: Perturbed, chance: Tensor, noise: Noise) -> Tensor:
         """-ln p for each node, from one round."""

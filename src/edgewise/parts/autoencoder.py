@@ -82,7 +82,7 @@ class VariationalScorer(Scorer):
 
     def _reconstruction(self, z: Tensor, graphs: Graphs, noise: Noise) -> Tensor:
         """The inner-product decoder's loss on the edges, and on as many random non-edges of the same graph."""
-        source, target = graphs.edge_index[:, graphs.leader]
+        source, target = graphs.player_ends
         other = random_nodes(graphs, graphs.player_batch, target, noise)
         keys, wanted = self._smoothing(graphs).keys, source * len(z) + other
         absent = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)] != wanted

@@ -13,13 +13,17 @@ _KEPT_NUMBERS = 2**25
 _WORTH_REHEARSING = 12
 
 
+def shuffled(count: int, seed: int) -> list[int]:
+    """The order in which a background's instances are learned from."""
+    return Noise(torch.arange(count)).uniform("order", seed).argsort().tolist()
+
+
 class Batches:
     """A fixed, seeded partition of the background. It does not depend on the call's chunk size."""
 
     def __init__(self, background: Problem, edges: int, seed: int) -> None:
-        order = Noise(torch.arange(len(background))).uniform("order", seed).argsort().tolist()
         self.background, self.edges, self.seed = background, edges, seed
-        self._unseen = background.games(order, edges)
+        self._unseen = background.games(shuffled(len(background), seed), edges)
         self._seen: list[Game | list[int]] = []
         self._room = _KEPT_NUMBERS
 

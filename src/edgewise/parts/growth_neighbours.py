@@ -10,7 +10,7 @@ from edgewise.graph.sums import Route, carry
 class Neighbours:
     def __init__(self, graphs: Graphs) -> None:
         self.batch, self.size = graphs.batch, len(graphs)
-        self.ends, count = graphs.edge_index[:, graphs.leader], len(graphs.nodes)
+        self.ends, count = graphs.player_ends, len(graphs.nodes)
         source, target = torch.cat([self.ends, self.ends.flip(0)], 1)
         self.degree = target.bincount(minlength=count)
         scale = self.degree.float().rsqrt()

@@ -18,7 +18,7 @@ class NodeSets:
 
     def __init__(self, game: Game, samples: int, hops: int, seed: int) -> None:
         graphs, self.game, self.hops = game.graphs, game, hops
-        named = torch.cat([graphs.edge_index[:, graphs.leader].flatten(), graphs.roots[0]])
+        named = torch.cat([graphs.player_ends.flatten(), graphs.roots[0]])
         nodes, numbers = (part.cpu().numpy() for part in named.unique(return_inverse=True))
         self.ends = numbers[: 2 * game.players].reshape(2, -1)
         self.everything: Sets = np.ones(len(nodes), dtype=bool)

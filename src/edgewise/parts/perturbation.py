@@ -102,7 +102,7 @@ class Perturbed:
         graphs = self._game.graphs
         if self._cuts is None:
             return self._game.predictor(self._replaced(flags, noise))
-        kept = ~(flags & self._cuts)[graphs.edge_index[:, graphs.leader]].any(0)
+        kept = ~(flags & self._cuts)[graphs.player_ends].any(0)
         return self._game.predictor(self._replaced(flags & ~self._cuts, noise).keep(kept, self._game.drop_isolated))
 
     def rehearse(self) -> None:

@@ -38,7 +38,7 @@ class Proposals:
     ) -> None:
         graphs = game.graphs
         self.inside, self.noise = inside, graphs.player_noise(seed).child("search", number)
-        adjacent = touched(graphs, inside)[graphs.edge_index[:, graphs.leader]].any(0)
+        adjacent = touched(graphs, inside)[graphs.player_ends].any(0)
         self.appeal = _RANKED * prior + _ADJACENT * adjacent
         if game.differentiable:
             self.appeal += self._slopes(game, instance, needs)

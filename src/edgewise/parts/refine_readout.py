@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from edgewise.core import Game
-from edgewise.graph import Graphs, segments, unpack
+from edgewise.graph import Graphs, unpack
 from edgewise.masking import watch_layers
 
 
@@ -11,7 +11,7 @@ def pooled(rows: Tensor, graphs: Graphs) -> Tensor:
     """From a row per node to a row per instance: the mean over its roots, or else over all of its nodes."""
     if graphs.roots.numel():
         return rows[graphs.roots].mean(1)
-    return segments.total(rows, graphs.batch, len(graphs)) / graphs.node_counts[:, None]
+    return graphs.node_mean(rows)
 
 
 def read_out(game: Game, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -106,8 +106,7 @@ class _Walk:
         short = (_SAFETY - leads).clamp(min=0)
         height = _TIDINESS * quality - _THRIFT * size / counts[instance].clamp(min=1) - 2 * short[:, 0] - short[:, 1]
         height = height.double().round(decimals=4)  # rounding errors, which vary with the chunk, must not steer
-        owner, place = segments.expand(counts[instance])
-        player = segments.starts(counts)[instance][owner] + place
+        player, owner = segments.members(counts, instance)
 
         def adopt(subgraph: Tensor, wins: Tensor) -> Tensor:
             subgraph[player[wins[owner]]] = flags[wins[owner]]

@@ -6,7 +6,7 @@ from torch import Tensor
 from edgewise.core import Game
 from edgewise.core.activations import first_input
 from edgewise.core.votes import Votes
-from edgewise.graph import Graphs, segments
+from edgewise.graph import segments
 from edgewise.parts.slopes import slopes
 
 _PATH = (0.125, 0.375, 0.625, 0.875)
@@ -19,7 +19,7 @@ def reliance(game: Game) -> Tensor | None:
         return None
     graphs = game.graphs
     nodes = _relative(found[1].float().norm(dim=1), graphs.batch, len(graphs))
-    return _ends(nodes, graphs).amin(0).sqrt()
+    return nodes[graphs.player_ends].amin(0).sqrt()
 
 
 def agreement(game: Game, votes: Votes) -> Tensor | None:
@@ -31,7 +31,7 @@ def agreement(game: Game, votes: Votes) -> Tensor | None:
     lowest = -segments.highest(-support, graphs.batch, len(graphs))
     standing = _relative(support - lowest[graphs.batch], graphs.batch, len(graphs))
     belief = aim.margin(outputs).nan_to_num(-torch.inf).sigmoid()
-    return (0.6 * _ends(standing, graphs).mean(0) + 0.4 * _ends(belief, graphs).amin(0)).float()
+    return (0.6 * standing[graphs.player_ends].mean(0) + 0.4 * belief[graphs.player_ends].amin(0)).float()
 
 
 def effects(game: Game, first: Tensor | None, seed: int) -> tuple[Tensor, Tensor]:
@@ -66,7 +66,3 @@ def _relative(values: Tensor, owner: Tensor, count: int) -> Tensor:
     """Scaled by the largest size in each instance."""
     values = values.nan_to_num(0, 0, 0)
     return values / segments.highest(values.abs(), owner, count)[owner].clamp(min=1e-30)
-
-
-def _ends(nodes: Tensor, graphs: Graphs) -> Tensor:
-    return nodes[graphs.edge_index[:, graphs.leader]]

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch_geometric.nn import GATConv
 
 from edgewise.core import Game
-from edgewise.graph import segments
 from edgewise.parts.batches import Batches
 from edgewise.parts.loop import Scorer
 from edgewise.parts.scorers import Projection, Slot, uniform
@@ -49,7 +48,7 @@ class Surrogate(Scorer):
             attention[proper] += weights.detach()[: edge_index.size(1)].mean(1) / len(self.layers)
         if graphs.roots.numel():
             return hidden[graphs.roots].prod(1), attention
-        return segments.total(hidden, graphs.batch, len(graphs)) / graphs.node_counts[:, None], attention
+        return graphs.node_mean(hidden), attention
 
     def forward(self, game: Game) -> Tensor:
         return game.graphs.per_player(self._run(game)[1]).clamp(max=1).logit()  # a mean of ones can round up
