@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from edgewise.api import explain
     from edgewise.core import Explanation, Game
     from edgewise.corruptions import Grabnel, corrupt
-    from edgewise.errors import EdgewiseError, InputError, ModelError, UnsupportedError
+    from edgewise.errors import EdgewiseError, InputError, ModelError, UnsupportedError, WorkerError
     from edgewise.interop import PyGAlgorithm
     from edgewise.io import read
     from edgewise.masking import register_mask_rule
@@ -43,7 +43,7 @@ _EXPORTS = {
     "api": ["explain"],
     "core": ["Explanation", "Game"],
     "corruptions": ["Grabnel", "corrupt"],
-    "errors": ["EdgewiseError", "InputError", "ModelError", "UnsupportedError"],
+    "errors": ["EdgewiseError", "InputError", "ModelError", "UnsupportedError", "WorkerError"],
     "interop": ["PyGAlgorithm"],
     "io": ["read"],
     "masking": ["register_mask_rule"],

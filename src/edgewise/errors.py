@@ -20,6 +20,17 @@ class UnsupportedError(EdgewiseError, ValueError):
     """The method cannot give right scores for this model or task."""
 
 
+class WorkerError(EdgewiseError):
+    """The worker processes or the cluster could not finish the work."""
+
+    @classmethod
+    def died(cls, detail: str) -> "WorkerError":
+        return cls(
+            f"One part of the work killed every worker that tried it ({detail}). The usual cause is too little "
+            "memory: use fewer workers."
+        )
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the likeliest correction."""
     choices = [str(choice) for choice in known]
