@@ -127,6 +127,16 @@ def test_a_method_fitted_for_another_model_is_refused():
         ew.explain(ZOO["GCNConv"].build(seed=1)[0], graphs, method=method)
 
 
+def test_the_default_methods_fit_serves_any_model_and_question_and_is_not_overwritten(tmp_path):
+    model, graphs = ZOO["GCNConv"].build()
+    method, other = quick("edgewise").fit(model, graphs, target=0), ZOO["GCNConv"].build(seed=1)[0]
+    ours, theirs = ew.explain(model, graphs, method=method, target=0), ew.explain(other, graphs, method=method)
+    assert all(a.unusual_scores.equal(b.unusual_scores) for a, b in zip(ours, theirs, strict=True))
+    method.save(tmp_path / "method")
+    with pytest.raises(ew.InputError, match="already exists"):
+        method.save(tmp_path / "method")
+
+
 def test_files_that_are_not_ours_are_refused(tmp_path):
     path = tmp_path / "file"
     torch.save({"weight": torch.ones(1)}, path)

@@ -40,6 +40,7 @@ class Edgewise(Learned):
 
     uses_gradients: ClassVar[bool] = True
     searches: ClassVar[bool] = True
+    purpose: ClassVar[tuple[str, ...]] = ("features",)  # the detector learns from the graphs, and never asks the model
 
     reliance: float = 0.53
     agreement: float = 0.38

@@ -4,11 +4,9 @@ import copy
 import json
 from dataclasses import asdict, dataclass, field, fields
 from os import PathLike
-from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from edgewise.core import Game, Problem, Question
@@ -21,6 +19,7 @@ from edgewise.parts.loop import Scorer
 from edgewise.parts.method import Context, Method, checked_seed, with_fallback
 from edgewise.parts.scorers import Slot
 from edgewise.parts.views import Mixup, as_mixup
+from edgewise.saving import write_tensors
 
 FORMAT = 1
 Slots = dict[str, list[Slot]]
@@ -38,6 +37,9 @@ class Fit:
 
 @dataclass(frozen=True, kw_only=True)
 class Learned(Method):
+    purpose: ClassVar[tuple[str, ...]] = ("weights", "level", "type", "task", "target", "features")
+    """What a fit is tied to. A scorer fitted for anything else gives scores that look fine and mean nothing."""
+
     steps: int
     lr: float
     hidden: int = 64
@@ -93,7 +95,7 @@ class Learned(Method):
         slots, generator = self.slots(next(iter(batches))), torch.Generator().manual_seed(context.seed)
         scorer = self.build(slots, problem.level.name != "graph", generator).to(problem.predictor.device)
         self.learn(scorer, batches, context.seed)
-        return Fit(scorer.requires_grad_(False), slots, _purpose(problem), super().path(problem))
+        return Fit(scorer.requires_grad_(False), slots, _describe(problem), super().path(problem))
 
     def needs_masks(self) -> bool:
         return self.fitted is None and super().needs_masks()
@@ -106,8 +108,8 @@ class Learned(Method):
             ready = copy.copy(self)
             object.__setattr__(ready, "fitted", self._fit(context))
             return ready
-        for what, now in _purpose(context.problem).items():
-            if (then := self.fitted.purpose[what]) != now:
+        for what, now in _describe(context.problem).items():
+            if what in self.purpose and (then := self.fitted.purpose[what]) != now:
                 change = "other weights" if what == "weights" else f"{what} {then}, not {now}"
                 raise InputError(f"This {type(self).__name__} was fitted for {change}. Fit it again.")
         return self
@@ -116,7 +118,7 @@ class Learned(Method):
         assert self.fitted is not None
         return self.fitted.scorer.to(game.graphs.device)(game).sigmoid()
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the settings and the fitted scorer to one safetensors file, for `load_method`."""
         if self.fitted is None:
             raise InputError(f"This {type(self).__name__} is not fitted. Call fit(model, graphs) first.")
@@ -129,11 +131,7 @@ class Learned(Method):
         }
         header |= {"purpose": self.fitted.purpose, "path": self.fitted.path}
         text = json.dumps(header, default=lambda v: v.item() if hasattr(v, "item") else asdict(v))
-        target = Path(path)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f"{target.name}.partial")
-        save_file(self.fitted.scorer.state_dict(), partial, {"edgewise": text})
-        partial.replace(target)
+        write_tensors(self.fitted.scorer.state_dict(), path, {"edgewise": text}, overwrite)
 
     @classmethod
     def restore(cls, header: dict[str, Any], weights: dict[str, Tensor]) -> Self:
@@ -149,8 +147,7 @@ class Learned(Method):
         return method
 
 
-def _purpose(problem: Problem) -> dict[str, Any]:
-    """A scorer that was fitted for anything else would give scores that look fine and mean nothing."""
+def _describe(problem: Problem) -> dict[str, Any]:
     level, schema = problem.level, problem.graphs.schema
     return {
         "weights": problem.fingerprint,

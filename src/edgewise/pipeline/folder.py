@@ -1,12 +1,11 @@
 """The model folder that `train` writes. It holds only JSON and safetensors, so opening one runs no code."""
 
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch_geometric.data import Data
 
 from edgewise.errors import InputError
@@ -16,7 +15,7 @@ from edgewise.models import Baseline, GraphBaseline, NodeBaseline
 from edgewise.parts.learned import Learned
 from edgewise.pipeline.labels import label_matrix, with_labels
 from edgewise.pipeline.outputs import read_json, write_json
-from edgewise.storage import atomic
+from edgewise.saving import write_tensors
 
 FORMAT = 1
 CARD, WEIGHTS, METHOD = FILES = ("model.json", "weights.safetensors", "method.safetensors")
@@ -48,18 +47,9 @@ class Trained:
             )
         return [with_labels(data.graphs[0], labels, self.encoding, self.model.units.standard(labels))]
 
-    def method_for(self, target: int | None) -> Learned | None:
-        """The default method learns only which edges are usual, so one fit serves every class and column."""
-        if self.method is None or (fit := self.method.fitted) is None:
-            return None
-        method = copy.copy(self.method)
-        object.__setattr__(method, "fitted", replace(fit, purpose=fit.purpose | {"target": target}))
-        return method
-
     def save(self, folder: Path, notes: dict[str, Any]) -> None:
         """The card comes last: a folder that has one is complete."""
-        with atomic(folder / WEIGHTS) as partial:
-            save_file(self.model.state_dict(), partial)
+        write_tensors(self.model.state_dict(), folder / WEIGHTS)
         if self.method:
             self.method.save(folder / METHOD)
         card = {"format": FORMAT, "training": notes, "network": self.settings, "method": bool(self.method)}

@@ -164,7 +164,7 @@ class Study:
         method = resolve(name)
         if isinstance(method, Edgewise):
             if self.trained:
-                return self.trained.method_for(self.question["target"]) or method
+                return self.trained.method or method
             if not self.background:
                 return method  # the data may hold planted edges, so it cannot show which ones are usual
             method = default_method(self.background)

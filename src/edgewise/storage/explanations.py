@@ -10,15 +10,14 @@ from typing import Any, NoReturn
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save as serialise
 from torch_geometric.data import Data, HeteroData
 
 from edgewise.core import Explanation, Question
 from edgewise.core.question import Level
 from edgewise.errors import InputError
 from edgewise.graph import AnyData
+from edgewise.saving import write_tensors
 from edgewise.storage.codec import Encoder, Section, decode
-from edgewise.storage.files import atomic
 
 FORMAT = 1
 SUFFIX = ".safetensors"
@@ -32,11 +31,10 @@ def save(found: Explanation | Iterable[Explanation], path: str | PathLike[str], 
     listed = [*found] if isinstance(found, Iterable) else [found]
     if wrong := [type(one).__name__ for one in listed if not isinstance(one, Explanation)]:
         raise InputError(f"save takes the list that explain returned, then a path, but was given a {wrong[0]}.")
-    with atomic(path, overwrite) as partial:
-        sections = _sections(listed)
-        header = {"format": FORMAT, "sha256": {name: _digest(section) for name, section in sections.items()}}
-        tensors = {f"{name}/{key}": value for name, section in sections.items() for key, value in section.items()}
-        partial.write_bytes(serialise(tensors, {_KEY: json.dumps(header)}))  # save_file would let only the owner read
+    sections = _sections(listed)
+    header = {"format": FORMAT, "sha256": {name: _digest(section) for name, section in sections.items()}}
+    tensors = {f"{name}/{key}": value for name, section in sections.items() for key, value in section.items()}
+    write_tensors(tensors, path, {_KEY: json.dumps(header)}, overwrite)
 
 
 def load(path: str | PathLike[str], *, forward: Forward | None = None) -> list[Explanation]:
@@ -139,7 +137,7 @@ def _explanations(records: list[Any], graphs: list[AnyData], forward: Forward | 
         question = record["question"]
         question["forward"] = forward or (_not_stored if question["forward"] else None)
         one = Explanation(
-            **{name: record[name] for name in _PLAIN},
+            **{name: record[name] for name in _PLAIN if name in record},  # an older file lacks later fields
             level=Level(**record["level"]),
             question=Question(**question),
             graphs=(saved := calls.setdefault(record["call"], _SavedGraphs())),

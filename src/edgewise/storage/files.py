@@ -1,45 +1,17 @@
-"""Writing files so that none is left half-written or replaced unasked."""
+"""Tables as CSV files that are safe to open in a spreadsheet."""
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from os import PathLike
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from edgewise.errors import InputError
+from edgewise.saving import atomic
 
 # What a spreadsheet would evaluate. A signed number is only a number, and ids such as -3 should come back unchanged.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@]|[\t\r])")
-
-
-@contextmanager
-def atomic(path: str | PathLike[str], overwrite: bool = False) -> Iterator[Path]:
-    """Yield a free path with the same name. What is written there becomes `path` if the block ends without an error.
-
-    That may be a file or a folder. Only a file is ever overwritten.
-    """
-    target = Path(path)
-    _check_free(target, overwrite)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(prefix=".partial-", dir=target.parent)  # renaming needs the same file system
-    except OSError as error:
-        raise InputError(f"Cannot write into the folder {target.parent}: {error.strerror}.") from error
-    with scratch as folder:
-        yield (partial := Path(folder, target.name))
-        _check_free(target, overwrite)  # the work may have taken long
-        partial.replace(target)
-
-
-def _check_free(target: Path, overwrite: bool) -> None:
-    if target.is_dir():
-        raise InputError(f"{target} is an existing folder. Choose another name.")
-    if target.exists() and not overwrite:
-        raise InputError(f"{target} already exists. Choose another name, or ask to overwrite it.")
 
 
 def write_csv(frame: pd.DataFrame | Iterable[pd.DataFrame], path: str | PathLike[str], overwrite: bool = False) -> None:
