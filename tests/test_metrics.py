@@ -20,7 +20,7 @@ from torch_geometric.nn import MessagePassing
 import edgewise as ew
 from edgewise.conformance import samples
 from edgewise.conformance.zoo import ZOO, batch_of_one
-from edgewise.core import problem
+from edgewise.core import memory
 from edgewise.metrics import DistributionShift, Metric, RobustFidelity
 
 GRAPH_CASES = ["GINEConv", "binary, one logit", "multi-label", "regression"]
@@ -355,7 +355,7 @@ def test_results_follow_the_seed_and_not_the_chunks(name, monkeypatch):
     options = {"metrics": EVERYTHING, "clean": world.explain(), "repeats": [world.explain(noisy, seed=1)]}
     table = world.evaluate(found, noisy, **options)
     assert not table.equals(world.evaluate(found, noisy, seed=1, **options))
-    monkeypatch.setattr(problem, "CPU_CHUNK", 1)
+    monkeypatch.setattr(memory, "CPU_CHUNK", 1)
     pd.testing.assert_frame_equal(table, world.evaluate(found, noisy, **options), atol=1e-4)
 
 

@@ -1,8 +1,9 @@
 """`explain`: from a model and graphs to verified explanations."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -10,12 +11,14 @@ from torch import Tensor, nn
 from edgewise.core import Explanation, Game, Problem, Question
 from edgewise.core.features import feature_scores
 from edgewise.core.problem import own_torch_state
+from edgewise.core.shards import Held, joined, stream
 from edgewise.core.verdict import explanations
 from edgewise.errors import InputError, UnsupportedError
 from edgewise.graph.listing import as_sequence
 from edgewise.methods import DEFAULT, METHODS, resolve
 from edgewise.parts.method import Context, Method, checked_seed, share_of, with_fallback
 from edgewise.parts.search import Search, as_search
+from edgewise.workers import Workers, executor
 
 
 def explain(
@@ -37,6 +40,7 @@ def explain(
     features: bool = False,
     seed: int = 0,
     chunk_edges: int | None = None,
+    workers: Workers = None,
 ) -> list[Explanation]:
     """Score the edges behind each prediction, pick a subgraph, and check it by real deletion.
 
@@ -63,6 +67,7 @@ def explain(
         features: Also score the feature columns.
         seed: The same seed gives the same result.
         chunk_edges: How many edges run at once. This changes speed and memory, not results.
+        workers: A number of local processes, or the address of a Dask scheduler, to share out the chunks.
 
     Returns:
         One explanation per graph, node or link, in order.
@@ -80,30 +85,62 @@ def explain(
     )
     if not len(graphs := as_sequence(graphs)):
         return []
-    with own_torch_state():
+    with own_torch_state(), executor(workers) as pool:
         problem = Problem(model, graphs, question, nodes, links, chunk_edges)
-        context = Context(problem, background, seed)
+        context, everything = Context(problem, background, seed), range(len(problem))
 
         def work() -> list[Explanation]:
             if searcher and not chosen.needs_masks():
                 problem.probe_masks()  # slopes guide the search where they can
-            ready = chosen.prepare(context)
-            found: list[Explanation] = []
-            for ids, game in problem.games():
-                scores = _scores(ready, game, context)
-                if suspects := ready.suspects(game, scores, context):
-                    scores = suspects.rerank(scores)
-                sizes = _sizes(game, budget)
-                if searcher and game.players:
-                    subgraph = searcher(game, scores, sizes, seed)
-                else:
-                    subgraph = game.graphs.top(scores, ready.size(game, scores) if sizes is None else sizes, seed)
-                extras = feature_scores(game) if features else None, suspects
-                found += explanations(problem, ids, game, scores, subgraph, *extras, ready.name, ready.path(problem))
-            return found
+            job = _Job(problem.within_memory(lambda: chosen.prepare(context)), context, budget, searcher, features)
+            if pool.is_here:
+                return problem.each(job.explain, everything)
+            # All that is decided once per call has been by now, so no shard can come to another decision.
+            job = job.for_workers()
+            parts = stream(pool, job.shard, problem.shards(everything), graphs, job.context.problem.graphs.graphs)
+            asked = replace(question, task=problem.task.name, returns=problem.task.returns)
+            return [replace(one, graphs=problem.graphs.graphs, question=asked) for one in joined(parts)]
 
         others = (repr(name) for name, make in METHODS.items() if name != DEFAULT and not make().needs_gradients)
         return with_fallback(chosen, problem, work, others) if len(problem) else []
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A method that is ready to score, and the rest of what turns a game into explanations."""
+
+    method: Method
+    context: Context
+    budget: float | int | None
+    searcher: Search | None
+    features: bool
+
+    def explain(self, ids: list[int], game: Game) -> list[Explanation]:
+        method, context, problem, seed = self.method, self.context, self.context.problem, self.context.seed
+        scores = _scores(method, game, context)
+        if suspects := method.suspects(game, scores, context):
+            scores = suspects.rerank(scores)
+        sizes = _sizes(game, self.budget)
+        if self.searcher and game.players:
+            subgraph = self.searcher(game, scores, sizes, seed)
+        else:
+            subgraph = game.graphs.top(scores, method.size(game, scores) if sizes is None else sizes, seed)
+        extras = feature_scores(game) if self.features else None, suspects
+        return [*explanations(problem, ids, game, scores, subgraph, *extras, method.name, method.path(problem))]
+
+    def for_workers(self) -> Self:
+        context = Context(self.context.problem.for_workers(), None, self.context.seed)
+        if self.method.scores_with_background():
+            context.background = self.context.background
+        else:  # reading it must fail, and not find the shard in its place
+            context.background_graphs = Held(1)
+        return replace(self, context=context)
+
+    def shard(self, ids: list[int]) -> list[Explanation]:
+        """On a worker. What the caller owns stays out of the reply."""
+        with own_torch_state():
+            found = self.context.problem.each(self.explain, ids)
+        return [replace(one, graphs=(), question=Question()) for one in found]
 
 
 def _check_budget(budget: object) -> None:

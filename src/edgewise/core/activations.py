@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.core.game import Game
-from edgewise.errors import ModelError
+from edgewise.core.memory import if_it_runs
 from edgewise.masking.activations import watch_activations, watch_input
 
 Watch = Callable[[nn.Module, int], AbstractContextManager[list[Tensor]]]
@@ -20,10 +20,9 @@ def last_layer(game: Game) -> tuple[Tensor, Tensor] | None:
 
 def first_input(game: Game) -> tuple[Tensor, Tensor] | None:
     """Likewise for what enters the first graph layer: the node features, after any embedding."""
-    try:
+    with if_it_runs():  # the model may overwrite that input, or hand it to NumPy
         return _differentiate(game, watch_input)
-    except (ModelError, RuntimeError):  # the model overwrites that input, or hands it to NumPy
-        return None
+    return None
 
 
 def _differentiate(game: Game, watch: Watch) -> tuple[Tensor, Tensor] | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from edgewise.core.memory import if_it_runs
 from edgewise.core.predictor import Predictor
 from edgewise.errors import ModelError, UnsupportedError
 from edgewise.graph import Graphs
@@ -103,7 +104,7 @@ def check_masks(
     trials.append((torch.ones_like(keeps[0]), whole))
     failed = keeps[0]
     for soft in filter(None, candidates):
-        with suppress(ModelError, RuntimeError):
+        with if_it_runs():
             wrong = (keep for keep, true in trials if not close(soft(keep.float()), true, slack).all())
             if (found := next(wrong, None)) is not None:
                 failed = found

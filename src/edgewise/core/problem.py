@@ -1,11 +1,12 @@
 """Everything about one call that does not depend on the method."""
 
 import copy
+import gc
 import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -13,17 +14,19 @@ from torch.nn.parameter import is_lazy
 
 from edgewise.core.game import Game
 from edgewise.core.inference import infer_task
+from edgewise.core.memory import CPU_CHUNK, GPU_CHUNK, chunk_edges_for
 from edgewise.core.predictor import Predictor
 from edgewise.core.probe import check_one_answer, check_repeatable, probe_batching, probe_masks
 from edgewise.core.question import Level, Question, find_roots, split_type
 from edgewise.core.reach import narrowest, on_whole
-from edgewise.errors import InputError, ModelError
+from edgewise.core.shards import hollow
+from edgewise.errors import InputError, ModelError, UnsupportedError
 from edgewise.graph import Crops, GraphList, Graphs, Noise
 from edgewise.graph.crop import Adjacency
+from edgewise.graph.listing import runs
 
-CPU_CHUNK, GPU_CHUNK = 2**14, 2**18
-"""Edges per chunk. On a CPU, larger chunks fall out of the cache and gain nothing."""
 _PROBED, _LABELLED, _BACKGROUND_ROOTS = 8, 200, 512
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -50,7 +53,8 @@ class Problem:
             raise InputError(f"chunk_edges must be a positive integer, not {chunk_edges!r}.")
         self.level, given = split_type(nodes, links)
         self.question, self.predictor = question, Predictor(model, self.level, question)
-        self.limit = chunk_edges or (CPU_CHUNK if self.predictor.device.type == "cpu" else GPU_CHUNK)
+        self.limit = chunk_edges or chunk_edges_for(self.predictor.model, self.predictor.device)
+        self._probed = _PROBED
         self.graphs = GraphList(graphs, self.predictor.call.names or ())
         self.instances: GraphList | Crops = self.graphs
         if given is not None:
@@ -59,7 +63,7 @@ class Problem:
             graph = self.graphs.take([0])
             self.instances = Crops(Adjacency(graph), find_roots(graph, self.level, given))
         if len(self):
-            self._probe()
+            self.within_memory(self._probe)
 
     def __len__(self) -> int:
         return len(self.instances)
@@ -100,12 +104,13 @@ class Problem:
         """A few instances for the probe: those with the most edges among some spread over the call."""
         spread = range(0, len(self), -(-len(self) // (3 * _PROBED)))
         union = next(self.instances.chunks(spread, CPU_CHUNK))[1]
-        return union.take(union.edge_counts.argsort(descending=True, stable=True)[:_PROBED]).to(self.predictor.device)
+        largest = union.edge_counts.argsort(descending=True, stable=True)[: self._probed]
+        return union.take(largest).to(self.predictor.device)
 
     def probe_masks(self) -> str | None:
         """The layer at which soft masks disagree with deletion on these instances, if there is one."""
         if self.predictor.obstacle is None:
-            probe_masks(self.predictor, self.sample())
+            self.within_memory(lambda: probe_masks(self.predictor, self.sample()))
         return self.predictor.obstacle
 
     def name(self, index: int) -> str:
@@ -140,6 +145,43 @@ class Problem:
                 raise
             self._check_finite(whole, run)
             yield run, game
+
+    def each(self, work: Callable[[list[int], Game], list[Result]], ids: Sequence[int]) -> list[Result]:
+        """What `work` gives for each instance, game by game. A game that runs out of memory is cut smaller."""
+        results: list[Result] = []
+
+        def rest() -> list[Result]:
+            for run, game in self.games(ids[len(results) :]):
+                results.extend(work(run, game))
+            return results
+
+        return self.within_memory(rest)
+
+    def within_memory(self, work: Callable[[], Result]) -> Result:
+        """`work()`, tried again with chunks of half the size for as long as the device runs out of memory."""
+        while True:
+            with suppress(torch.OutOfMemoryError):
+                return work()
+            if self.limit == self._probed == 1:
+                raise UnsupportedError(
+                    f"The device {self.predictor.device} ran out of memory even with the smallest chunks. Free some "
+                    "of its memory, or use the CPU."
+                )
+            self.limit, self._probed = max(self.limit // 2, 1), max(self._probed // 2, 1)
+            gc.collect()  # a game refers to itself, and holds its tensors until then
+
+    def shards(self, ids: Sequence[int]) -> Iterator[list[int]]:
+        """The instances of each of `games(ids)`. A worker that is given these gets even the same rounding."""
+        if isinstance(self.instances, GraphList):
+            return runs(ids, self.instances.sizes.__getitem__, self.limit)
+        return (run for run, _ in self.instances.chunks(ids, self.limit))
+
+    def for_workers(self) -> Self:
+        """All that the probes found, without the graphs, which go shard by shard. Nodes and links share theirs."""
+        other = copy.copy(self)
+        if isinstance(self.instances, GraphList):
+            other.instances = other.graphs = hollow(self.graphs)
+        return other
 
     def _name_the_failure(self, game: Game, ids: list[int]) -> None:
         for place, index in enumerate(ids):

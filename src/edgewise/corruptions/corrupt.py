@@ -1,9 +1,10 @@
 """`corrupt`: the one wrapper that sets budgets, runs a corruption, and records what it did."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import compress
+from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from edgewise.core import Game, Problem, Question
-from edgewise.core.problem import CPU_CHUNK, own_torch_state
+from edgewise.core.memory import CPU_CHUNK
+from edgewise.core.problem import own_torch_state
+from edgewise.core.shards import hollow, joined, stream
 from edgewise.corruptions.edits import write_edits
 from edgewise.corruptions.features import random_donors, write_features
 from edgewise.corruptions.grabnel import Grabnel
@@ -21,9 +24,10 @@ from edgewise.corruptions.random_search import random_search
 from edgewise.corruptions.victim import Victim
 from edgewise.errors import InputError, UnsupportedError, unknown
 from edgewise.graph import AnyData, GraphList, Graphs
-from edgewise.graph.listing import as_sequence
+from edgewise.graph.listing import as_sequence, runs
 from edgewise.parts import settings
 from edgewise.parts.method import checked_seed
+from edgewise.workers import Workers, executor
 
 Attack = Callable[[Victim, int], None]
 ATTACKS: dict[str, Attack] = {"grabnel": Grabnel(), "random-search": random_search}
@@ -47,6 +51,7 @@ def corrupt(
     tolerance: float | None = None,
     forward: Callable[[Any, Any], Any] | None = None,
     seed: int = 0,
+    workers: Workers = None,
 ) -> list[AnyData]:
     """Corrupted copies of the graphs. The model and the graphs are left as they are.
 
@@ -63,6 +68,7 @@ def corrupt(
         task, target, returns, tolerance, forward: How to read the model, as in `explain`. `target` picks the
             column of a multi-label or regression model.
         seed: The same seed gives the same result.
+        workers: A number of local processes, or the address of a Dask scheduler, to share out the graphs.
 
     Returns:
         New graphs. `edge_added` flags the new columns of `edge_index`, `removed_edge_index` lists the columns
@@ -74,35 +80,41 @@ def corrupt(
     question = Question(task=task, target=target, returns=returns, tolerance=tolerance, forward=forward)
     if not len(graphs := as_sequence(graphs)):
         return []
-    results: list[AnyData] = []
-    stuck: list[int] = []
-    with own_torch_state():
+    with own_torch_state(), executor(workers) as pool:
         problem = None if model is None else graph_problem(model, graphs, question, plan.attack is not None)
-        if problem is not None:
+        if problem is None:
+            listed = GraphList(graphs)
+            shards, listed = runs(range(len(listed)), listed.sizes.__getitem__, 8 * CPU_CHUNK), hollow(listed)
+            work = partial(_without_model, plan, listed)
+        else:
             plan.check_cost(problem.graphs)
-        for ids, union, game in _chunks(graphs, problem):
-            found, idle = plan.run(union, game)
-            if problem is not None and game is not None:
-                record_verdicts(problem, ids, game, found)
-            results += found
-            stuck += compress(ids, idle.tolist())
-    if stuck:
+            shards = chain.from_iterable(map(problem.shards, runs(range(len(graphs)), lambda _: 1, _AT_ONCE)))
+            problem = problem.for_workers()
+            listed, work = problem.graphs, partial(_with_model, plan, problem)
+        outcomes = joined(stream(pool, work, shards, graphs, listed.graphs))
+    if stuck := [place for place, (_, idle) in enumerate(outcomes) if idle]:
         cause = "no node has another's features to take" if kind == "features" else f"no pair is left to {mode}"
         warnings.warn(
             f"{len(stuck)} graph(s) stay as they are, the first being graph {stuck[0]}: {cause}.", stacklevel=2
         )
-    return results
+    return [result for result, _ in outcomes]
 
 
-def _chunks(graphs: Sequence[AnyData], problem: Problem | None) -> Iterator[tuple[list[int], Graphs, Game | None]]:
-    """Unions on the CPU with the numbers of their graphs, and with a model, their games on its device."""
-    numbers = range(len(graphs))
-    if problem is None:
-        yield from ((ids, union, None) for ids, union in GraphList(graphs).chunks(numbers, 8 * CPU_CHUNK))
-        return
-    for first in numbers[::_AT_ONCE]:
-        for ids, game in problem.games(numbers[first : first + _AT_ONCE]):
-            yield ids, game.graphs.to(torch.device("cpu")), game
+def _without_model(plan: "Corruption", listed: GraphList, ids: list[int]) -> list[tuple[AnyData, bool]]:
+    """Each graph's corrupted copy, and whether its budget found nothing to change."""
+    with own_torch_state():
+        found, idle = plan.run(listed.take(ids), None)
+    return [*zip(found, idle.tolist())]
+
+
+def _with_model(plan: "Corruption", problem: Problem, ids: list[int]) -> list[tuple[AnyData, bool]]:
+    def work(run: list[int], game: Game) -> list[tuple[AnyData, bool]]:
+        found, idle = plan.run(game.graphs.to(torch.device("cpu")), game)
+        record_verdicts(problem, run, game, found)
+        return [*zip(found, idle.tolist())]
+
+    with own_torch_state():
+        return problem.each(work, ids)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Mask rules for layers that reach their neighbours by some means other than a tensor scatter."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import nn
@@ -29,18 +30,18 @@ def apply_rule(layer: nn.Module) -> None:
     rule = next((_rules[cls] for cls in type(layer).__mro__ if cls in _rules), None)
     if rule is None:
         return
-    plain = layer.forward
-
-    def forward(*args: Any, **kwargs: Any) -> Any:
-        mode = active.get()
-        if mode is None:
-            return plain(*args, **kwargs)
-        with mode.paused():
-            layer.forward = plain  # a rule may well call the layer, say with weights
-            try:
-                return rule(layer, mode.mask_of, *args, **kwargs)
-            finally:
-                layer.forward = forward
-
-    forward.__wrapped__ = plain  # type: ignore[attr-defined]
+    forward = partial(_follow, rule, layer, layer.forward)  # unlike a closure, this can be sent to a worker
+    vars(forward)["__wrapped__"] = layer.forward
     layer.forward = forward
+
+
+def _follow(rule: Rule, layer: nn.Module, plain: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    mode = active.get()
+    if mode is None:
+        return plain(*args, **kwargs)
+    with mode.paused():
+        ruled, layer.forward = layer.forward, plain  # a rule may well call the layer, say with weights
+        try:
+            return rule(layer, mode.mask_of, *args, **kwargs)
+        finally:
+            layer.forward = ruled

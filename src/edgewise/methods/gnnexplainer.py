@@ -46,6 +46,9 @@ class GNNExplainer(Method):
     def name(self) -> str:
         return "mixup-gnnexplainer" if self.mixup else "gnnexplainer"
 
+    def scores_with_background(self) -> bool:
+        return bool(self.mixup)
+
     def prepare(self, context: Context) -> Self:
         if isinstance(self.mixup, Mixup):
             self.mixup.check(context)

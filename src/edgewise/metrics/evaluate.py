@@ -68,7 +68,8 @@ def evaluate(
             check_corrupted(subject.problem, original.problem)
             runs = {name: replace(run, clean=Run.of(original, before[name], seed)) for name, run in runs.items()}
         rows = {"random (given)" if name == "random" else name: [run] for name, run in runs.items()} | _baselines(runs)
-        figures = _measure(subject, first, [run for row in rows.values() for run in row], chosen)
+        measured = [run for row in rows.values() for run in row]
+        figures = subject.problem.within_memory(lambda: _measure(subject, first, measured, chosen))
     means = {name: pd.DataFrame(figures[run] for run in row).mean() for name, row in rows.items()}
     table = pd.DataFrame.from_dict(means, orient="index").rename_axis("method")
     table = table[[name for name in better if name in table]]

@@ -52,6 +52,10 @@ class Method:
         """Whether this run will use soft masks if the model allows them."""
         return self.needs_gradients or self.uses_gradients
 
+    def scores_with_background(self) -> bool:
+        """Whether `score` reads `context.background`, so that every worker needs all of it."""
+        return False
+
     def path(self, problem: Problem) -> str:
         """How the scores came about, for `Explanation.path`."""
         soft = (self.needs_gradients or self.uses_gradients) and problem.predictor.obstacle is None

@@ -1,7 +1,6 @@
 """Run a model with some nodes perturbed: their features replaced, or their edges cut."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -9,8 +8,9 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from edgewise.core import Game
+from edgewise.core.memory import if_it_runs
 from edgewise.core.probe import close
-from edgewise.errors import ModelError, UnsupportedError
+from edgewise.errors import UnsupportedError
 from edgewise.graph import Graphs, Noise
 from edgewise.masking import record
 
@@ -113,7 +113,7 @@ class Perturbed:
         example, test = ((noise.uniform("probe", draw) < 0.5) for draw in range(2))
         # A mask of ones changes no output, but masked sums skip the tensor of messages.
         ones = torch.ones(len(graphs.edges), device=graphs.device)
-        with suppress(ModelError, RuntimeError):
+        with if_it_runs():
             replay = record(lambda flags: self._game.predictor(self._replaced(flags, noise), ones), example.float())
             if replay is not None and close(replay(test.float()), self(test, noise)).all():
                 self._replay = replay

@@ -19,6 +19,11 @@ class Pool:
     _run: Callable[[Callable[[Any], Any], Iterable[Any]], Generator[tuple[int, Any], None, None]]
     _cleanup: ExitStack
 
+    @property
+    def is_here(self) -> bool:
+        """Whether the work runs in this process, with nothing to send."""
+        return self._run is _here
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[int, Result]]:
         """Each item's position and result, once, as they finish. Items are drawn only as workers have room.
 
