@@ -26,12 +26,14 @@ def through_numpy(model, data):
     return model(data.x, torch.from_numpy(data.edge_index.numpy().copy()), data.edge_attr, data.batch)
 
 
-def test_reliance_is_the_gradient_at_the_weaker_end():
+def test_reliance_is_an_edges_share_of_the_gradient_at_its_ends():
     model, (graph,) = ZOO["GCN"].build()
     _, game = game_of(model, graph, nodes=[3])
     x = graph.x.clone().requires_grad_()
     norms = torch.autograd.grad(model(x, graph.edge_index)[3].softmax(0).max().logit(), x)[0].norm(dim=1)
-    expected = (norms / norms.max())[graph.edge_index[:, game.graphs.edge_ids]].amin(0).sqrt()
+    ends = graph.edge_index[:, game.graphs.edge_ids]
+    shares = (norms / ends[0].bincount(minlength=len(norms))).nan_to_num(0, 0)
+    expected = (shares / shares.max()).sqrt()[ends].mean(0)
     torch.testing.assert_close(signals.reliance(game)[game.graphs.player], expected, atol=1e-4, rtol=1e-3)
 
 

@@ -27,9 +27,9 @@ from edgewise.parts.suspects import find_suspects
 class Edgewise(Learned):
     """An edge's score is a weighted mean of three readings of the model, none of which is trained or sampled:
 
-        reliance    the square root of |d support / d features| at the lesser of the edge's two ends
+        reliance    the edge's share of |d support / d features| at its two ends
         agreement   how far the model, asked at those two nodes alone, gives the explained answer
-        effect      the edge's own signed effect: integrated gradients, or else what deleting it costs
+        effect      the edge's own effect for the answer: integrated gradients, or else what deleting it costs
 
     Where reliance cannot be read, the size of the effect stands in. Where agreement cannot, it is left out.
     The subgraph is then searched for, starting from this ranking.
@@ -42,9 +42,9 @@ class Edgewise(Learned):
     searches: ClassVar[bool] = True
     purpose: ClassVar[tuple[str, ...]] = ("features",)  # the detector learns from the graphs, and never asks the model
 
-    reliance: float = 0.53
-    agreement: float = 0.38
-    effect: float = 0.09
+    reliance: float = 0.45
+    agreement: float = 0.37
+    effect: float = 0.18
     steps: int = 300
     lr: float = 0.01
     hidden: int = 32
@@ -79,7 +79,7 @@ class Edgewise(Learned):
         readings = [
             (self.reliance, size if reliance is None else reliance),
             (self.agreement, signals.agreement(game, self._votes)),
-            (self.effect, (effect + 1) / 2),
+            (self.effect, effect),
         ]
         known = [(weight, values) for weight, values in readings if values is not None]
         mean = torch.stack([weight * values for weight, values in known]).sum(0) / (sum(w for w, _ in known) or 1)

@@ -1,4 +1,4 @@
-"""The three kinds of evidence that the default method weighs. Each gives a value per player, at most 1 in size."""
+"""The three kinds of evidence that the default method weighs. Each gives a value per player, from 0 to 1."""
 
 import torch
 from torch import Tensor
@@ -14,12 +14,16 @@ _OCCLUDED = 128
 
 
 def reliance(game: Game) -> Tensor | None:
-    """How strongly the prediction depends on the lesser of an edge's two ends. None if that cannot be read."""
+    """How strongly the prediction depends on an edge's two ends. None if that cannot be read.
+
+    Gradients flow along every edge, so a node's is shared out among its edges: else hubs would always lead.
+    """
     if (found := first_input(game)) is None:
         return None
     graphs = game.graphs
-    nodes = _relative(found[1].float().norm(dim=1), graphs.batch, len(graphs))
-    return nodes[graphs.player_ends].amin(0).sqrt()
+    degrees = graphs.player_ends.flatten().bincount(minlength=len(graphs.batch))
+    shares = torch.where(degrees > 0, found[1].float().norm(dim=1) / degrees, 0)
+    return _relative(shares, graphs.batch, len(graphs)).sqrt()[graphs.player_ends].mean(0)
 
 
 def agreement(game: Game, votes: Votes) -> Tensor | None:
@@ -35,7 +39,7 @@ def agreement(game: Game, votes: Votes) -> Tensor | None:
 
 
 def effects(game: Game, first: Tensor | None, seed: int) -> tuple[Tensor, Tensor]:
-    """What each edge itself does to the prediction: with its sign, and in size alone.
+    """What each edge itself does to the prediction: in its favour, and either way.
 
     With masks, these are mean slopes as all edges fade in. Without, they are what deleting the edge costs,
     measured for the edges that score highest in `first`.
@@ -49,7 +53,7 @@ def effects(game: Game, first: Tensor | None, seed: int) -> tuple[Tensor, Tensor
         tried = (graphs.ranks(found[0] if first is None else first, seed) < _OCCLUDED).nonzero().view(-1)
         found[0, tried] = occlusion(game, tried).float()
     sizes = torch.stack([_relative(row.abs(), graphs.player_batch, len(graphs)) for row in found])
-    return _relative(found.mean(0), graphs.player_batch, len(graphs)), sizes.mean(0).sqrt()
+    return _relative(found.mean(0), graphs.player_batch, len(graphs)).clamp(min=0).sqrt(), sizes.mean(0).sqrt()
 
 
 def occlusion(game: Game, players: Tensor) -> Tensor:
