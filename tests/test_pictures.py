@@ -19,9 +19,10 @@ from torch_geometric.transforms import ToUndirected
 from torch_geometric.utils import from_smiles, to_undirected
 
 import edgewise as ew
-from edgewise.core.scenes import scene
-from edgewise.pictures import molecule
+from edgewise.core.scenes import captioned
+from edgewise.core.wording import Names
 from edgewise.pictures.curves import along, bond_paths
+from edgewise.pictures.molecules import depict, parse
 from edgewise.pictures.panel import BLUE
 
 NAMES = ["Ann", "<script>", r"$\bad$", "Dee\nDee"]
@@ -65,6 +66,10 @@ def edges(figure):
     return [patch for patch in figure.axes[0].patches if patch.get_label() == "edge"]
 
 
+def molecule(graph):
+    return (parsed := parse(graph)) and depict(parsed, graph)
+
+
 def bonds(mol):
     return {frozenset((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx())) for bond in mol.GetBonds()}
 
@@ -77,6 +82,12 @@ def test_a_frame_has_each_bond_once():
     assert [*frame.target_atom] == [parsed.GetAtomWithIdx(atom).GetSymbol() for atom in frame.target]
     assert [*frame.score] == one.edge_scores[::2].tolist()
     assert [*frame.index[frame.in_subgraph]] == one.subgraph[::2].tolist()
+
+
+def test_the_first_column_stands_for_an_undirected_edge_and_a_loop_for_itself():
+    one = explain([(1, 0), (2, 2), (1, 2), (0, 1), (2, 1)], undirected=False)
+    assert one.edge_sides.tolist() == [1, 0, 1, -1, -1]
+    assert [*one.to_frame().index] == [0, 1, 2]
 
 
 def test_a_directed_graph_keeps_both_ways_even_in_a_symmetric_crop():
@@ -113,7 +124,7 @@ def test_a_heterogeneous_link():
     network = one.to_networkx()
     assert network.has_edge(("film", "Heat"), ("user", 2)) and not network.has_edge(("user", 0), ("user", 2))
     assert {"Alien", "user 2", "film", "explained link"} <= {*words(one.plot()).splitlines()}
-    assert "Link user 1 \N{EN DASH} Heat" in words(one.plot())
+    assert "user 1 \N{EN DASH} Heat: " in words(one.plot())
 
 
 def test_colour_follows_score_and_width_the_subgraph():
@@ -127,7 +138,7 @@ def test_colour_follows_score_and_width_the_subgraph():
 
 def test_svg_is_vector_and_notebooks_get_a_png():
     figure = nitro()[0].plot(nitro()[1], classes=["plain", "nitro"])
-    assert "Graph 1: nitro" in words(figure)
+    assert "Molecule 1: nitro" in words(figure)
     figure.savefig(svg := io.BytesIO(), format="svg")
     panel = ElementTree.fromstring(svg.getvalue()).find(".//*[@id='axes_1']")
     assert len(panel.findall(".//{*}path")) > len(nitro()[0].edge_ids) and panel.find(".//{*}image") is None
@@ -178,7 +189,7 @@ def test_names_stay_text():
 def test_a_large_crop_shows_its_top_joined_to_the_node_and_says_so():
     pairs = torch.randint(2000, (30_000, 2), generator=torch.Generator().manual_seed(0))
     one = explain(pairs, count=2000, nodes=[5])
-    frame, part = one.to_frame(), scene(one, None).top(None)
+    frame, part = one.to_frame(), captioned(one, Names(None)).top(None)
     assert len(frame) > 10_000 and f"Showing the top 30 of {len(frame):,} edges" in words(one.plot())
     assert f"of the {frame.in_subgraph.sum():,} edges in the subgraph" in part.notes[-1]
     assert [*part.scores[:30]] == [*frame.score.nlargest(30)]
@@ -196,14 +207,14 @@ def test_no_edges(options):
 @pytest.mark.parametrize(
     ("task", "changes", "expected"),
     [
-        ("multiclass", {"prediction": 0, "target": 1}, ["Graph 0: a", "Probability of b 25%"]),
-        ("multilabel", {"prediction": 0, "target": 1}, ["Graph 0: not b", "Probability 25%"]),
-        ("regression", {"prediction": 0.25, "target": 1}, ["Graph 0: b = 0.25", "Value 0.25"]),
+        ("multiclass", {"prediction": 0, "target": 1}, ["Molecule 0: a", "Probability of “b” 25%"]),
+        ("multilabel", {"prediction": 0, "target": 1}, ["Molecule 0: b = no", "Probability 25%"]),
+        ("regression", {"prediction": 0.25, "target": 1}, ["Molecule 0: b = 0.25", "Value 0.25"]),
     ],
 )
 def test_the_title_fits_the_task(task, changes, expected):
     one = replace(nitro()[0], question=replace(nitro()[0].question, task=task), value=0.25, **changes)
-    shown = scene(one, ["a", "b"])
+    shown = captioned(one, Names(["a", "b"]))
     assert [shown.title, shown.notes[1].split(";")[0]] == expected
 
 
@@ -213,7 +224,7 @@ def test_bad_arguments():
         ([nitro()], {}, "one by one"),
         ([one] * 24, {}, "at most 24"),
         ([], {"most_edges": 501}, "from 1 to 500"),
-        ([], {"classes": ["only"]}, "has none for 1"),
+        ([], {"classes": ["only"]}, "classes has 1 name"),
     ]:
         with pytest.raises(ew.InputError, match=message):
             one.plot(*others, **options)

@@ -26,7 +26,7 @@ from edgewise.core import Explanation, Question
 from edgewise.core.question import Level
 from edgewise.reports import report, summary
 from edgewise.reports.fragments import fragment, parts
-from edgewise.reports.motifs import Shape
+from edgewise.reports.motifs import Shape, shapes
 
 HOSTILE = """</script><script>window.ran = 1</script><img src=x onerror="window.ran = 1"><!-- {{ 7 * 7 }} & '"""
 
@@ -38,6 +38,7 @@ def made(graph, pairs, **fields):
     defaults = {
         "edge_ids": torch.arange(flat.num_edges),
         "edge_scores": 0.1 + 0.9 * inside,
+        "edge_sides": (flat.edge_index[1] - flat.edge_index[0]).sign() * flat.is_undirected(),
         "node_ids": torch.arange(flat.num_nodes),
         "node_scores": torch.zeros(flat.num_nodes),
         "subgraph": inside.nonzero().view(-1),
@@ -151,7 +152,7 @@ def test_the_threshold_recolours_and_pictures_are_saved(visit):
     page = visit(molecules()[:1])
     expect(page.locator("#cases .lit")).to_have_count(9)
     page.locator("#threshold").fill("50")
-    expect(page.locator("#level")).to_have_text("0.5")
+    expect(page.locator("#level")).to_have_text("0.55")
     expect(page.locator("#cases .lit")).to_have_text(["N6 \N{EN DASH} O7: 1", "N6 \N{EN DASH} O8: 1"])
     page.click("#cases .picture")
     saved = {}
@@ -207,6 +208,7 @@ def test_links_types_regression_and_labels(visit):
     page = visit([link, link])
     expect_cases(page, *["Ann \N{EN DASH} film 1"] * 2)
     expect(page.locator("#cases .root")).to_have_count(4)
+    expect(page.locator("#cases .asked")).to_have_count(2)
     expect(page.locator(".motif .name")).to_contain_text("Path of 4 nodes at both ends")
 
     values = {"prediction": -2.5, "value": -2.5, "value_kept": float("nan"), "value_removed": 1234.5}
@@ -220,7 +222,7 @@ def test_links_types_regression_and_labels(visit):
     found = [mol("CC=O", "C=O", task="multilabel", target=column, prediction=on) for column, on in [(1, 0), (0, 1)]]
     page = visit([*found, mol("[Na+]", "C=O", task="multilabel")], target_names=["AR", "p53"])
     expect(page.locator("#cases caption")).to_have_text(
-        [f"Probability of “{s}”" for s in ("p53: no", "AR: yes", "p53: yes")]
+        [f"Probability of “{s}”" for s in ("p53 = no", "AR = yes", "p53 = yes")]
     )
     expect(page.locator("#cases .sentence").last).to_contain_text("The subgraph is empty")
 
@@ -283,7 +285,36 @@ def test_shapes_are_equal_just_when_isomorphic():
     path, root = nx.path_graph(3), (None, True)
     assert shape(path, {0: root}) == shape(path, {2: root}) != shape(path, {1: root})
     assert shape(nx.DiGraph([(0, 1), (0, 2)])) != shape(nx.DiGraph([(1, 0), (2, 0)]))
-    assert [shape(g).name for g in (nx.cycle_graph(5), nx.star_graph(3))] == ["Ring of 5 nodes", "Star of 4 nodes"]
+    assert [shape(g).name() for g in (nx.cycle_graph(5), nx.star_graph(3))] == ["Ring of 5 nodes", "Star of 4 nodes"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_parts_of_a_motif_are_all_its_short_paths_and_rings(seed):
+    graph, rooted = nx.gnm_random_graph(6, 8, seed=seed), seed % 2
+    arcs = [(a, b, seed % 4 > 1) for a, b in graph.edges]
+    roles = {node: ("ab"[node % 3 == 0], bool(rooted and node == 1)) for node in graph}
+    expected = {Shape.of(arcs, roles)}
+    for part in (part for size in range(1, 7) for part in combinations(arcs, size)):
+        piece = nx.from_edgelist(arc[:2] for arc in part)
+        ring = all(degree == 2 for _, degree in piece.degree) and graph.subgraph(piece).size() == len(part)
+        if nx.is_connected(piece) and (len(part) <= 2 or ring) and (1 in piece or not rooted):
+            expected.add(Shape.of([*part], roles))
+    assert {*shapes(arcs, roles, rooted)} == expected
+
+
+def test_a_motif_recurs_inside_unequal_pieces_and_is_listed_where_it_is_commoner(visit):
+    graph = from_networkx(nx.star_graph(60))
+    graph.y = torch.tensor([1, 0] + [1] * 59)
+    node = {"level": Level("node")}
+    found = [made(graph, {(0, leaf) for leaf in range(2, end)}, **node) for end in (6, 9, 60)]
+    found += [made(graph, pairs, prediction=0, **node) for pairs in ({(0, 1), (0, 2)}, {(0, 1), (0, 3)}, {(0, 1)})]
+    page = visit(found, classes=["ham", "spam"], note="Test accuracy: 0.9")
+    ham, spam = (group.locator(".name") for group in page.locator(".group").all())
+    expect(ham).to_have_text([re.compile("One edge at the node: 1 . ham"), re.compile("Path of 3 .* ham")])
+    expect(spam).to_have_text([re.compile("Path of 3 nodes at the node: 2 . spam")])
+    expect(page.locator("#note")).to_have_text("Test accuracy: 0.9")
+    page.select_option("#verdict", "mistaken")
+    expect(page.locator("#cases .prediction")).to_have_text(["ham"] * 3)
 
 
 def test_memory_is_bounded(tmp_path, monkeypatch):

@@ -6,10 +6,10 @@ import pandas as pd
 from rich.console import Console
 from rich.table import Column, Table
 
+from edgewise.core.wording import VERDICTS, counted
 from edgewise.io import Loaded
 from edgewise.io.table import listed
 from edgewise.pipeline import comparing, corrupting, explaining, training
-from edgewise.reports.wording import VERDICTS, counted
 
 _LISTED, _FAIR_TEST = 12, 50
 LEGEND = (
@@ -76,8 +76,8 @@ def explained(outcome: explaining.Outcome, folder: Path) -> None:
         f"Explained {total:,}"
         + (f", of which an earlier run had done {outcome.resumed:,}:" if outcome.resumed else ":")
     )
-    for key, (name, _) in VERDICTS.items():
-        say(f"  {name:<26}{outcome.verdicts[key]:>7,}{outcome.verdicts[key] / total:>6.0%}")
+    for key, wording in VERDICTS.items():
+        say(f"  {wording.name:<26}{outcome.verdicts[key]:>7,}{outcome.verdicts[key] / total:>6.0%}")
     if outcome.suspected:
         say(f"In {outcome.suspected:,} of them, unusual edges decide the prediction.")
     say(f"Open {folder / explaining.REPORT}. Beside it are {explaining.PREDICTIONS} and {explaining.EDGES}.")

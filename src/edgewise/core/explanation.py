@@ -34,6 +34,8 @@ class Explanation:
     """The columns of `edge_index` that were scored: all for a graph, those in reach for a node or link."""
     edge_scores: Tensor
     """Higher matters more. Both directions of an undirected edge have the same score."""
+    edge_sides: Tensor
+    """1 for the first column of an undirected edge, -1 for its reverse, and 0 for a column that stands alone."""
     node_ids: Tensor
     node_scores: Tensor
     """The highest score among a node's edges; for a node without edges, no more than any other node's."""
@@ -132,14 +134,15 @@ class Explanation:
             most_edges: How many edges of a graph to draw, the most important first; at most 500. By default
                 all of up to 120, and otherwise 30. A molecule is always drawn whole.
         """
-        from edgewise.core.scenes import scene
+        from edgewise.core.scenes import captioned
+        from edgewise.core.wording import Names
         from edgewise.pictures.sheet import MOST_PANELS, draw
 
         if not all(isinstance(other, Explanation) for other in others):
             raise InputError("plot takes further explanations one by one, and options by name: plot(*found[1:3]).")
         if len(others) >= MOST_PANELS:
             raise InputError(f"A picture holds at most {MOST_PANELS} explanations. For more, write a report.")
-        return draw([scene(one, classes) for one in (self, *others)], most_edges)
+        return draw([captioned(one, Names(classes)) for one in (self, *others)], most_edges)
 
     def _repr_png_(self) -> bytes:
         return self.plot()._repr_png_()

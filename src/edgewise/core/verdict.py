@@ -59,6 +59,8 @@ def explanations(
     edge_scores = scores[graphs.player]
     node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[graphs.batch]
     node_scores.scatter_reduce_(0, graphs.edge_index.flatten(), edge_scores.repeat(2), "amax")
+    sides = (graphs.player.bincount() - 1).to(torch.int8)
+    edge_sides = (-sides[graphs.player]).index_copy_(0, graphs.leader, sides)
 
     def columns(flags: Tensor) -> tuple[Tensor, Tensor]:
         inside = flags[graphs.player]
@@ -67,6 +69,7 @@ def explanations(
     pieces = {
         "edge_ids": (graphs.edge_ids, graphs.edge_counts),
         "edge_scores": (edge_scores, graphs.edge_counts),
+        "edge_sides": (edge_sides, graphs.edge_counts),
         "node_ids": (graphs.node_ids, graphs.node_counts),
         "node_scores": (node_scores, graphs.node_counts),
         "subgraph": columns(chosen),

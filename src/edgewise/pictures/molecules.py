@@ -1,5 +1,7 @@
 """A graph as the RDKit molecule that its `smiles` names."""
 
+from collections.abc import Iterable
+
 from rdkit import Chem, rdBase
 from rdkit.Chem import rdDepictor
 from torch_geometric.data import Data
@@ -16,23 +18,27 @@ def parse(graph: AnyData) -> Chem.Mol | None:
         return None
     with rdBase.BlockLogs():
         parsed = Chem.MolFromSmiles(smiles.strip())
-    if parsed is not None and parsed.GetNumAtoms() < graph.num_nodes:
+    count = graph.num_nodes
+    if parsed is not None and parsed.GetNumAtoms() < count:
         parsed = Chem.AddHs(parsed)
-    if parsed is None or parsed.GetNumAtoms() != graph.num_nodes:
+    if parsed is None or parsed.GetNumAtoms() != count:
         return None
     bonds, edges = _bonds(parsed), _edges(graph)
     # Some data sets number their atoms otherwise. That shows as bonds both lost and gained, with no edit on record.
     return parsed if "edge_added" in graph or bonds <= edges or edges <= bonds else None
 
 
-def molecule(graph: AnyData) -> Chem.Mol | None:
-    """The graph's molecule, in Kekulé form with 2D coordinates and wedges; None if `parse` finds none.
+def elements(parsed: Chem.Mol | None) -> list[str]:
+    # By index, here and below: RDKit's iterators cost more than parsing does.
+    return [] if parsed is None else [parsed.GetAtomWithIdx(atom).GetSymbol() for atom in range(parsed.GetNumAtoms())]
+
+
+def depict(parsed: Chem.Mol, graph: AnyData) -> Chem.Mol:
+    """What `parse` found in the graph, in Kekulé form with 2D coordinates and wedges.
 
     It keeps the layout and hydrogens of the SMILES, and has the bonds that the graph really has. Those that
     the SMILES lacks are of type HYDROGEN, which RDKit draws dotted. Draw with `prepareMolsBeforeDrawing` off.
     """
-    if (parsed := parse(graph)) is None:
-        return None
     drawn = Chem.RWMol(parsed)
     Chem.Kekulize(drawn, clearAromaticFlags=True)
     rdDepictor.Compute2DCoords(drawn)
@@ -52,15 +58,18 @@ def molecule(graph: AnyData) -> Chem.Mol | None:
 
 
 def added_bonds(drawn: Chem.Mol) -> Pairs:
-    """The atom pairs that `molecule` joined."""
+    """The atom pairs that `depict` joined."""
     return {pair for pair in _bonds(drawn) if drawn.GetBondBetweenAtoms(*pair).GetBondType() == Chem.BondType.HYDROGEN}
 
 
 def _bonds(parsed: Chem.Mol) -> Pairs:
-    return {tuple(sorted((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()))) for bond in parsed.GetBonds()}
+    bonds = map(parsed.GetBondWithIdx, range(parsed.GetNumBonds()))
+    return _pairs((bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds)
 
 
-def _edges(graph: Data) -> Pairs:
-    return {
-        tuple(sorted(ends)) for ends in read(graph, "graph").edges[EDGE]["edge_index"].T.tolist() if len({*ends}) > 1
-    }
+def _edges(graph: AnyData) -> Pairs:
+    return _pairs(zip(*read(graph, "graph").edges[EDGE]["edge_index"].tolist()))
+
+
+def _pairs(ends: Iterable[tuple[int, ...]]) -> Pairs:
+    return {(a, b) if a < b else (b, a) for a, b in ends if a != b}

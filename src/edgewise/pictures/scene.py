@@ -1,6 +1,6 @@
 """What one panel of a picture shows, and how to cut it down to what a reader can take in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import networkx as nx
@@ -10,13 +10,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 MOST_EDGES = 500
-_WHOLE, _TOP, _LONGEST_NAME = 120, 30, 28
+_WHOLE, _TOP = 120, 30
 
 
-def shorten(text: object) -> str:
+def shorten(text: object, most: int = 28) -> str:
     """The user's text on one short line."""
     line = " ".join("".join(letter if letter.isprintable() else " " for letter in str(text)).split())
-    return line if len(line) <= _LONGEST_NAME else f"{line[: _LONGEST_NAME - 1]}\N{HORIZONTAL ELLIPSIS}"
+    return line if len(line) <= most else f"{line[: most - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,9 +32,9 @@ class Scene:
     types: dict[int, str]
     roots: list[int]
     """The explained node, or the two ends of the explained link."""
-    molecule: Chem.Mol | None
     title: str
-    notes: list[str]
+    molecule: Chem.Mol | None = None
+    notes: list[str] = field(default_factory=list)
 
     def ranking(self) -> np.ndarray:
         """Suspects first, then the subgraph, then the rest, each by falling score."""
@@ -54,7 +54,7 @@ class Scene:
         if total <= count:
             notes = [f"{len(self.labels) - len(nodes):,} nodes without edges are not shown."]
         else:
-            linking = f", and {len(shown) - count} that link them up" if len(shown) > count else ""
+            linking = f", and {len(shown) - count} to join them up" if len(shown) > count else ""
             notes = [f"Showing the top {count} of {total:,} edges{linking}."]
         for flags, noun in ((self.chosen, "edges in the subgraph"), (self.suspect, "suspects")):
             if flags[shown].sum() < flags.sum():

@@ -4,22 +4,19 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
 
-import numpy as np
 from rdkit import Chem
 from torch import Tensor
 
 from edgewise.core import Explanation
-from edgewise.core.tables import edge_values, roots
+from edgewise.core.scenes import scene
 from edgewise.core.wiring import Wiring
+from edgewise.core.wording import Names, Outcome, verdict
 from edgewise.graph import AnyData
-from edgewise.pictures import molecule
-from edgewise.pictures.molecules import parse
+from edgewise.pictures.molecules import depict, parse
 from edgewise.pictures.scene import Scene
-from edgewise.reports import nodes
 from edgewise.reports.drawing import draw_molecule
 from edgewise.reports.fragments import fragment, parts
-from edgewise.reports.motifs import LARGEST, Motif, Shape, pieces
-from edgewise.reports.wording import Names, Outcome, verdict
+from edgewise.reports.motifs import Motif, pieces, shapes
 
 CHOSEN, SUSPECT, DIRECTED = 1, 2, 4
 """The flags of an edge, as the page's script reads them."""
@@ -36,12 +33,13 @@ class Case:
     verdict: int
     size: int
     regression: bool
+    mistaken: bool
     values: list[float | None]
     texts: dict[str, str]
     motifs: list[Motif]
     scene: Scene
-    structure: AnyData | None
-    """A molecule's graph. It is drawn only if the case makes it into the page."""
+    structure: tuple[bytes, AnyData] | None
+    """A molecule, packed, and its graph. It is drawn only if the case makes it into the page."""
 
     def kinds(self) -> set[str]:
         return {*self.scene.types.values()} - {""}
@@ -58,69 +56,43 @@ class Case:
             ],
         }
         if self.structure is not None:
-            picture |= draw_molecule(molecule(self.structure))
-        facts = {name: getattr(self, name) for name in ("verdict", "size", "regression", "values")}
+            picture |= draw_molecule(depict(Chem.Mol(self.structure[0]), self.structure[1]))
+        facts = {name: getattr(self, name) for name in ("verdict", "size", "regression", "mistaken", "values")}
         listed = [motifs[motif] for motif in self.motifs if motif in motifs]
         return self.texts | facts | {"group": group, "motifs": listed, "picture": picture}
 
 
-class Describer:
-    """Makes cases. Explanations of nodes share one graph, whose edges it pairs only once."""
-
-    def __init__(self, names: Names) -> None:
-        self.names = names
-        self.latest: tuple[AnyData, Wiring] | None = None
-
-    def __call__(self, one: Explanation, position: int) -> Case:
-        graph, names = one.graph, self.names
-        if self.latest is None or self.latest[0] is not graph:
-            self.latest = graph, Wiring(graph)
-        wiring, atoms = self.latest[1], parse(graph)
-        drawn = atoms is not None and one.level.name == "graph"
-        scene = _scene(one, wiring, *nodes.identify(one, wiring, atoms, names))
-        size, edge = int(scene.chosen.sum()), "bond" if drawn else "edge"
-        place, sentence = verdict(one, size, len(scene.scores), edge)
-        part = replace(scene, types=dict.fromkeys(scene.types, "")) if drawn else _top(scene)
-        texts = {
-            "name": _name(one, wiring, scene, "Molecule" if drawn else "Graph"),
-            "prediction": names.answer(one, one.prediction),
-            "sentence": sentence,
-            "measure": names.measure(one),
-            "known": names.known(one, _labels(one, wiring)),
-            "smiles": graph.smiles if drawn else "",
-            "cut": " ".join(part.notes),
-            "suspects": _suspects(one, scene, names, edge),
-        }
-        return Case(
-            position=position,
-            noun="molecule" if drawn else one.level.name,
-            method=one.method,
-            outcome=names.outcome(one),
-            verdict=place,
-            size=size,
-            regression=one.task == "regression",
-            values=[value if isfinite(value) else None for value in (one.value, one.value_kept, one.value_removed)],
-            texts=texts,
-            motifs=_motifs(scene, atoms if drawn else None),
-            scene=part,
-            structure=graph if drawn else None,
-        )
-
-
-def _scene(one: Explanation, wiring: Wiring, labels: dict[int, str], kinds: dict[int, str]) -> Scene:
-    columns, values = edge_values(one, wiring)
-    return Scene(
-        ends=wiring.ends[:, columns],
-        one_way=wiring.one_way[columns],
-        scores=values["score"],
-        chosen=values["in_subgraph"],
-        suspect=values.get("suspect", np.zeros(len(columns), bool)),
-        labels=labels,
-        types=kinds,
-        roots=roots(one, wiring),
-        molecule=None,
-        title="",
-        notes=[],
+def describe(one: Explanation, position: int, names: Names) -> Case:
+    graph, wiring, atoms = one.graph, Wiring(one), parse(one.graph)
+    whole, drawn = scene(one, wiring, atoms, names), atoms if one.level.name == "graph" else None
+    size, edge = int(whole.chosen.sum()), "bond" if drawn else "edge"
+    place, sentence = verdict(one, size, len(whole.scores), edge)
+    part = replace(whole, types=dict.fromkeys(whole.types, "")) if drawn else _top(whole)
+    known, mistaken = names.known(one, _labels(one, wiring))
+    texts = {
+        "name": whole.title,
+        "prediction": names.answer(one, one.prediction),
+        "sentence": sentence,
+        "measure": names.measure(one),
+        "known": known,
+        "smiles": graph.smiles if drawn else "",
+        "cut": " ".join(part.notes),
+        "suspects": _suspects(one, whole, names, edge),
+    }
+    return Case(
+        position=position,
+        noun="molecule" if drawn else one.level.name,
+        method=one.method,
+        outcome=names.outcome(one),
+        verdict=place,
+        size=size,
+        regression=one.task == "regression",
+        mistaken=mistaken,
+        values=[value if isfinite(value) else None for value in (one.value, one.value_kept, one.value_removed)],
+        texts=texts,
+        motifs=_motifs(whole, drawn, wiring.schema.heterogeneous),
+        scene=part,
+        structure=(drawn.ToBinary(), graph) if drawn else None,
     )
 
 
@@ -129,17 +101,9 @@ def _top(scene: Scene) -> Scene:
     return scene.top((_TOP_OF_CROP if len(scene.scores) > _WHOLE_CROP else _WHOLE_CROP) if scene.roots else None)
 
 
-def _name(one: Explanation, wiring: Wiring, scene: Scene, noun: str) -> str:
-    if not scene.roots:
-        name = wiring.stores.whole.get("name")
-        return f"{noun} {one.index}" if name is None or not str(name) else str(name)
-    ends = " \N{EN DASH} ".join(scene.labels[node] for node in scene.roots)
-    return f"{one.level.name.capitalize()} {ends}" if scene.labels[scene.roots[0]].isdigit() else ends
-
-
 def _labels(one: Explanation, wiring: Wiring) -> Tensor | None:
     if one.level.name == "node":
-        labels = nodes.labels(wiring, one.level.node_types[0])
+        labels = wiring.node_labels(one.level.node_types[0])
         return None if labels is None else labels[one.index]
     labels = wiring.stores.whole.get("y")
     return labels if one.level.name == "graph" and isinstance(labels, Tensor) else None
@@ -156,12 +120,13 @@ def _suspects(one: Explanation, scene: Scene, names: Names, edge: str) -> str:
     return text if other is None else f"{text} Without {them}, the model says: {names.answer(one, other)}."
 
 
-def _motifs(scene: Scene, atoms: Chem.Mol | None) -> list[Motif]:
+def _motifs(scene: Scene, atoms: Chem.Mol | None, typed: bool) -> list[Motif]:
     """Those of the whole subgraph, also where the picture shows a part."""
     found = pieces(zip(*scene.ends[:, scene.chosen].tolist(), scene.one_way[scene.chosen].tolist()))
     if atoms is not None:
         return [*sorted({part for piece in found for part in parts(fragment(atoms, piece))})]
     ends = {end for piece in found for arc in piece for end in arc[:2]}
-    # The explained node's own label is the answer, so it does not set motifs apart.
-    roles = {node: (None, True) if node in scene.roots else (scene.types[node] or None, False) for node in ends}
-    return [*dict.fromkeys(Shape.of(piece, roles) for piece in found if len(piece) <= LARGEST)]
+    # The explained node's own label is the answer, so it does not set motifs apart. Its type does.
+    kinds = scene.types if typed else scene.types | dict.fromkeys(scene.roots, "")
+    roles = {node: (kinds[node] or None, node in scene.roots) for node in ends}
+    return [*dict.fromkeys(shape for piece in found for shape in shapes(piece, roles, bool(scene.roots)))]

@@ -17,7 +17,7 @@ def draw_molecule(molecule: Chem.Mol, size: tuple[int, int] = SIZE) -> dict[str,
     options = canvas.drawOptions()
     options.useBWAtomPalette()  # colour stands for the score alone
     options.prepareMolsBeforeDrawing = options.clearBackground = False
-    options.fixedBondLength, options.padding, options.bondLineWidth = 28, 0.07, 1.6
+    options.fixedBondLength, options.padding, options.bondLineWidth = 38, 0.07, 1.6
     canvas.DrawMolecule(molecule)
     canvas.FinishDrawing()
     points = map(canvas.GetDrawCoords, range(molecule.GetNumAtoms()))

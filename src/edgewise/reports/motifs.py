@@ -1,15 +1,18 @@
-"""The connected pieces of a subgraph, in a form that is equal wherever the same piece occurs."""
+"""The connected pieces of a subgraph and their small parts, in a form that is equal wherever they occur."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations
 
 import networkx as nx
 
 LARGEST = 40
 """Pieces with more edges hardly ever recur, and are slow to compare."""
-
+LARGEST_RING = 6
+_TOLD_BY_COLOURS = 5
+"""For a tree of so few nodes, equal colours prove isomorphism."""
 
 Arc = tuple[int, int, bool]
 """Source, target, and whether the edge is directed."""
@@ -28,6 +31,39 @@ def pieces(arcs: Iterable[Arc]) -> list[list[Arc]]:
     return [*grouped.values()]
 
 
+def shapes(piece: list[Arc], roles: Mapping[int, Role], rooted: bool) -> list["Shape"]:
+    """The piece, if it is small, with its rings and short paths. Large pieces seldom recur whole, but these do.
+
+    If a node or link is explained (`rooted`), only the parts that touch it count.
+    """
+    found = [*_paths(piece, roles, rooted), *([piece, *_rings(piece, roles, rooted)] if len(piece) <= LARGEST else ())]
+    return [*dict.fromkeys(Shape.of(part, roles) for part in found)]
+
+
+def _paths(piece: list[Arc], roles: Mapping[int, Role], rooted: bool) -> Iterator[list[Arc]]:
+    """Those of one and two edges that say something: they pass a node of a known kind, or join a link's ends."""
+    arms: dict[int, dict[object, dict[int, Arc]]] = defaultdict(lambda: defaultdict(dict))
+    for arc in piece:
+        for near, far, way in ((arc[0], arc[1], arc[2]), (arc[1], arc[0], -arc[2])):
+            if near != far and len(alike := arms[near][roles[far], way]) < 2:  # more would give the same paths again
+                alike[far] = arc
+    for centre, around in arms.items():
+        spokes = [spoke for alike in around.values() for spoke in alike.items()]
+        for chosen in (*zip(spokes), *combinations(spokes, 2)):
+            passed = [roles[node] for node in {centre, *(far for far, _ in chosen)}]
+            roots = sum(root for _, root in passed)
+            if len(passed) > len(chosen) and roots >= rooted and (roots == 2 or any(kind for kind, _ in passed)):
+                yield [arc for _, arc in chosen]
+
+
+def _rings(piece: list[Arc], roles: Mapping[int, Role], rooted: bool) -> Iterator[list[Arc]]:
+    pairs = {(min(a, b), max(a, b)) for a, b, _ in piece if a != b}
+    if len(pairs) >= len({end for pair in pairs for end in pair}):  # or it is a tree
+        for ring in map(set, nx.chordless_cycles(nx.from_edgelist(sorted(pairs)), LARGEST_RING)):
+            if not rooted or any(roles[node][1] for node in ring):
+                yield [arc for arc in piece if arc[0] != arc[1] and ring.issuperset(arc[:2])]
+
+
 @dataclass(frozen=True, eq=False)
 class Shape:
     """A small graph. It equals the graphs that are isomorphic to it, roles and directions included."""
@@ -36,10 +72,13 @@ class Shape:
     arcs: tuple[Arc, ...]
 
     @staticmethod
-    def of(piece: list[Arc], roles: dict[int, Role]) -> "Shape":
+    def of(piece: list[Arc], roles: Mapping[int, Role]) -> "Shape":
         places = {node: place for place, node in enumerate(sorted({end for arc in piece for end in arc[:2]}))}
         arcs = sorted((places[source], places[target], directed) for source, target, directed in piece)
         return _shared(tuple(roles[node] for node in places), tuple(arcs))
+
+    def parts(self) -> list["Shape"]:
+        return shapes([*self.arcs], dict(enumerate(self.roles)), rooted=any(root for _, root in self.roles))
 
     def _steps(self) -> list[tuple[int, ...]]:
         return [step for a, b, directed in self.arcs for step in [(a, b), (b, a)][: 2 - directed]]
@@ -56,21 +95,26 @@ class Shape:
             colours = [hash((own, *sorted(seen))) for own, seen in zip(colours, around)]
         return colours
 
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(sorted(self._colours)))
+
     def _network(self) -> nx.MultiDiGraph:
         network = nx.MultiDiGraph(self._steps())
         nx.set_node_attributes(network, dict(enumerate(zip(self._colours, self.roles))), "colour")
         return network
 
     def __hash__(self) -> int:
-        return hash(tuple(sorted(self._colours)))
+        return self._hash
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Shape) or hash(self) != hash(other):
             return False
+        if len(self.arcs) < len(self.roles) <= _TOLD_BY_COLOURS:
+            return True
         return nx.is_isomorphic(self._network(), other._network(), node_match=lambda a, b: a == b)
 
-    @property
-    def name(self) -> str:
+    def name(self, link: bool = False) -> str:
         """Its form in words, and the kinds of its nodes."""
         nodes, edges = len(self.roles), len(self.arcs)
         degrees = Counter(end for arc in self.arcs for end in arc[:2]).values()
@@ -83,7 +127,7 @@ class Shape:
         else:
             form = f"{nodes} nodes, {edges} edges"
         roots = sum(root for _, root in self.roles)
-        place = ["", " at the node", " at both ends"][roots]
+        place = ["", " at one end" if link else " at the node", " at both ends"][roots]
         kinds = Counter(kind for kind, root in self.roles if kind is not None and not root)
         listed = ", ".join(f"{count} \N{MULTIPLICATION SIGN} {kind}" for kind, count in kinds.most_common())
         return f"{form}{place}: {listed}" if listed else form + place

@@ -1,13 +1,14 @@
 """Counts over all cases, and the choice of those to show, in memory that does not grow with their number."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from edgewise.core.wording import VERDICTS, Outcome
 from edgewise.reports.cases import Case
 from edgewise.reports.fragments import bond_count, parts
 from edgewise.reports.motifs import Motif
-from edgewise.reports.wording import VERDICTS, Outcome
 
 MOST_MOTIFS = 100_000
 
@@ -20,11 +21,13 @@ class Tally(NamedTuple):
     elsewhere: int
 
     def repeats(self, other: "Tally") -> bool:
-        """Whether one fragment is part of the other, and is found in nearly the same cases."""
-        if not (isinstance(self.motif, str) and isinstance(other.motif, str)):
-            return False
-        nested = self.motif in parts(other.motif) or other.motif in parts(self.motif)
-        return nested and min(self.cases, other.cases) >= 0.75 * max(self.cases, other.cases)
+        """Whether one motif is part of the other, and is found in nearly the same cases."""
+        alike = min(self.cases, other.cases) >= 0.75 * max(self.cases, other.cases)
+        return alike and (self.motif in _parts(other.motif) or other.motif in _parts(self.motif))
+
+
+def _parts(motif: Motif) -> Collection[Motif]:
+    return parts(motif) if isinstance(motif, str) else motif.parts()
 
 
 @dataclass
@@ -41,7 +44,7 @@ class Summary:
         self.room = room
         self.groups: dict[Outcome, Group] = {}
         self.motifs: Counter[tuple[Outcome, Motif]] = Counter()
-        self.total = self.suspected = 0
+        self.total = self.suspected = self.mistaken = 0
         self.pruned = False
 
     def add(self, case: Case) -> None:
@@ -50,6 +53,7 @@ class Summary:
         group.empty += not case.size
         self.total += 1
         self.suspected += bool(case.texts["suspects"])
+        self.mistaken += case.mistaken
         self.motifs.update((case.outcome, motif) for motif in case.motifs)
         if len(self.motifs) > MOST_MOTIFS:
             self.motifs, self.pruned = Counter(dict(self.motifs.most_common(MOST_MOTIFS // 2))), True
@@ -62,21 +66,23 @@ class Summary:
         return sorted((case for group in self.groups.values() for case in group.shown), key=lambda case: case.position)
 
     def recurring(self, outcome: Outcome, most: int) -> list[Tally]:
-        """The motifs that say most about an outcome, the commonest first."""
-        cases = sum(self.groups[outcome].verdicts)
+        """The motifs that say most about an outcome, the commonest first. None is commoner in the other outcomes."""
+        cases, everywhere = sum(self.groups[outcome].verdicts), Counter[Motif]()
+        for (_, motif), count in self.motifs.items():
+            everywhere[motif] += count
+
+        def lead(tally: Tally) -> float:
+            return tally.cases / cases - tally.elsewhere / max(self.total - cases, 1)
 
         def weight(tally: Tally) -> tuple[float, int]:
-            excess = tally.cases / cases - tally.elsewhere / max(self.total - cases, 1)
-            # Single bonds are in nearly every explanation, and would crowd out the groups that they belong to.
-            return excess * (bond_count(tally.motif) if isinstance(tally.motif, str) else 1), tally.cases
+            # Single edges are in nearly every explanation, and would crowd out the groups that they belong to.
+            edges = bond_count(tally.motif) if isinstance(tally.motif, str) else len(tally.motif.arcs)
+            return lead(tally) * edges, tally.cases
 
-        tallies = [
-            Tally(motif, count, sum(self.motifs[other, motif] for other in self.groups if other != outcome))
-            for (own, motif), count in self.motifs.items()
-            if own == outcome and count > 1
-        ]
+        own = ((motif, count) for (group, motif), count in self.motifs.items() if group == outcome and count > 1)
+        tallies = (Tally(motif, count, everywhere[motif] - count) for motif, count in own)
         chosen: list[Tally] = []
-        for tally in sorted(tallies, key=weight, reverse=True):
+        for tally in sorted((tally for tally in tallies if lead(tally) >= 0), key=weight, reverse=True):
             if len(chosen) < most and not any(map(tally.repeats, chosen)):
                 chosen.append(tally)
         return sorted(chosen, key=lambda tally: -tally.cases)

@@ -12,13 +12,13 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from edgewise.core import Explanation
+from edgewise.core.wording import VERDICTS, Names, counted, percent
 from edgewise.errors import InputError
-from edgewise.reports.cases import DIRECTED, Case, Describer
+from edgewise.reports.cases import DIRECTED, Case, describe
 from edgewise.reports.drawing import MOTIF_SIZE, SIZE, draw_fragment
 from edgewise.reports.fragments import LARGEST_PART
-from edgewise.reports.motifs import LARGEST, Motif
+from edgewise.reports.motifs import LARGEST, LARGEST_RING, Motif
 from edgewise.reports.summary import Summary
-from edgewise.reports.wording import VERDICTS, Names, counted
 from edgewise.storage import atomic
 
 MAX_CASES = 5000
@@ -33,6 +33,7 @@ def report(
     classes: Sequence[object] | None = None,
     target_names: Sequence[object] | None = None,
     title: str | None = None,
+    note: str = "",
     overwrite: bool = False,
     max_cases: int = MAX_CASES,
 ) -> Path:
@@ -44,6 +45,7 @@ def report(
         classes: The names of the classes, in the model's order.
         target_names: The names of what is predicted: one per label or regression output.
         title: The page's heading.
+        note: A sentence below it, such as the model's test score.
         overwrite: Whether to replace an existing file.
         max_cases: How many cases the page shows at most. Its summary counts all.
 
@@ -52,16 +54,16 @@ def report(
     """
     if not isinstance(max_cases, Integral) or max_cases < 1:
         raise InputError(f"max_cases must be a whole number of at least 1, not {max_cases!r}.")
-    describe, summary = Describer(Names(classes, target_names)), Summary(max_cases)
+    names, summary = Names(classes, target_names), Summary(max_cases)
     with atomic(path, overwrite) as partial:  # entered first, so that a taken name is refused before the work
         for position, one in enumerate(found if isinstance(found, Iterable) else [found]):
             if not isinstance(one, Explanation):
                 raise InputError(f"report takes the list that explain returned, but was given a {type(one).__name__}.")
-            summary.add(describe(one, position))
+            summary.add(describe(one, position, names))
         if not summary.total:
             raise InputError("There are no explanations to report.")
         # A lone surrogate, as in an undecodable file name, cannot be written.
-        partial.write_text(_render(_contents(summary, title)), encoding="utf-8", errors="replace")
+        partial.write_text(_render(_contents(summary, title) | {"note": note}), encoding="utf-8", errors="replace")
     return Path(path)
 
 
@@ -69,34 +71,36 @@ def _contents(summary: Summary, title: str | None) -> dict[str, Any]:
     cases, outcomes = summary.shown(), sorted(summary.groups)
     kinds = {kind: place for place, kind in enumerate(sorted({kind for case in cases for kind in case.kinds()}))}
     motifs: dict[Motif, int] = {}
-    groups = []
+    groups, words, verdicts = [], _words(cases), [wording.name for wording in VERDICTS.values()]
     for outcome in outcomes:
         group, tiles = summary.groups[outcome], []
         own = [(place, case) for place, case in enumerate(cases) if case.outcome == outcome]
         own.sort(key=lambda entry: entry[1].verdict)  # the best examples are those that held
         for motif, count, elsewhere in summary.recurring(outcome, _MOTIFS_PER_CLASS):
             examples = [(place, case.texts["name"]) for place, case in own if motif in case.motifs][:_EXAMPLES]
-            name, number = motif if isinstance(motif, str) else motif.name, motifs.setdefault(motif, len(motifs))
+            name = motif if isinstance(motif, str) else motif.name(link=words["case"] == "link")
+            number = motifs.setdefault(motif, len(motifs))
             tiles.append({"number": number, "name": name, "count": count, "elsewhere": elsewhere, "examples": examples})
         counts = {"count": sum(group.verdicts), "verdicts": group.verdicts, "empty": group.empty}
         groups.append({"name": outcome[1], "motifs": tiles, **counts})
-    words, places = _words(cases), {outcome: place for place, outcome in enumerate(outcomes)}
+    places = {outcome: place for place, outcome in enumerate(outcomes)}
     return {
         "title": title or "Why the model predicts what it does",
         "words": words,
         "methods": sorted({case.method for case in cases}),
         "groups": groups,
-        "verdicts": [name for name, _ in VERDICTS.values()],
+        "verdicts": verdicts,
         "summary": summary,
         "shown": len(cases),
         "largest_motif": LARGEST,
+        "largest_ring": LARGEST_RING,
         "largest_part": LARGEST_PART,
         "regression": any(case.regression for case in cases),
         "data": {
             "cases": [case.record(places[case.outcome], motifs, kinds) for case in cases],
             "motifs": [_motif_picture(motif, kinds) for motif in motifs],
             "kinds": [*kinds],
-            "verdicts": [name for name, _ in VERDICTS.values()],
+            "verdicts": verdicts,
             "suspects": bool(summary.suspected),
             "size": SIZE,
             "motifSize": MOTIF_SIZE,
@@ -127,13 +131,9 @@ def _render(contents: dict[str, Any]) -> str:
         return (files(__package__) / "page" / name).read_text(encoding="utf-8")
 
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.filters.update(counted=counted, number="{:,}".format, percent=_percent)
+    jinja.filters.update(counted=counted, number="{:,}".format, percent=percent)
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     script = "\n".join(map(source, _SCRIPTS))
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     template = jinja.from_string(source("report.html.j2"))
     return template.render(contents, style=source("report.css"), script=script, script_hash=script_hash)
-
-
-def _percent(share: float) -> str:
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"

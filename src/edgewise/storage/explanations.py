@@ -137,7 +137,7 @@ def _explanations(records: list[Any], graphs: list[AnyData], forward: Forward | 
         question = record["question"]
         question["forward"] = forward or (_not_stored if question["forward"] else None)
         one = Explanation(
-            **{name: record[name] for name in _PLAIN if name in record},  # an older file lacks later fields
+            **{name: record[name] for name in _PLAIN},
             level=Level(**record["level"]),
             question=Question(**question),
             graphs=(saved := calls.setdefault(record["call"], _SavedGraphs())),

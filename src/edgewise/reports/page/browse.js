@@ -20,17 +20,21 @@ for (const one of data.cases) {
   one.text = [one.name, one.smiles, ...names].join("\n").toLowerCase();
 }
 
-const range = (cases) => cases.flatMap(({ picture }) => picture.edges)
-  .reduce(({ low, high }, [, , score]) => ({ low: Math.min(low, score), high: Math.max(high, score) }), { low: 0, high: 0 });
+// Scores that are all positive get the whole ramp, from the lowest. Signed ones keep zero white.
+function range(cases) {
+  const scores = cases.flatMap(({ picture }) => picture.edges.map(([, , score]) => score));
+  const [low, high] = [Math.min, Math.max].map((end) => scores.reduce((a, b) => end(a, b), scores[0] ?? 0));
+  return low < high && low >= 0 ? { low, high } : { low: Math.min(low, 0), high: Math.max(high, 0) };
+}
 const shared = range(data.cases);
-const relative = () => $("#scale").value === "own";
 
 // Without a case, the scale of the page's legend.
 function scaleOf(one) {
-  const unit = { low: shared.low < 0 ? -1 : 0, high: 1 };
-  const own = one && relative() ? range([one]) : null;
-  const top = own ? Math.max(-own.low, own.high) : 1;
-  const { low, high } = relative() ? { low: unit.low * top, high: top } : shared;
+  let { low, high } = shared;
+  if ($("#scale").value === "own") {
+    const own = one ? range([one]) : { low: 0, high: 1 }, top = Math.max(-own.low, own.high);
+    [low, high] = [shared.low < 0 ? -top : own.low, top];
+  }
   const share = $("#threshold").value / 100;
   return { low, high, threshold: low * (1 - share) + high * share };
 }
@@ -48,6 +52,7 @@ function card(one) {
     caption: one.measure, ".cut": one.cut, ".suspects": one.suspects, ".about": [one.known, one.smiles].filter(Boolean).join("\n"),
   };
   for (const [selector, text] of Object.entries(texts)) $(selector, element).textContent = text;
+  element.classList.toggle("mistaken", one.mistaken);
   $("h3", element).title = one.name;
   $(".dot", element).classList.add(`v${one.verdict}`);
   $(".picture", element).ariaLabel = `Picture of ${one.name}`;
@@ -91,7 +96,7 @@ function filter() {
   const [words, group, verdict] = [$("#search").value.trim().toLowerCase(), $("#group").value, $("#verdict").value];
   state.matches = data.cases
     .filter((one) => one.text.includes(words) && (group === "" || one.group === +group))
-    .filter((one) => verdict === "" || (verdict === "suspects" ? one.suspects : one.verdict === +verdict))
+    .filter((one) => verdict === "" || (isNaN(verdict) ? one[verdict] : one.verdict === +verdict))
     .filter((one) => state.motif === null || one.motifs.includes(state.motif))
     .sort(ORDERS[$("#sort").value]);
   $("#motif").hidden = state.motif === null;

@@ -39,7 +39,7 @@ function colour(strength) {
 }
 
 // `scale` is {low, high, threshold}, in scores.
-const paint = (score, scale) => colour(score / (Math.max(-scale.low, scale.high) || 1));
+const paint = (score, { low, high }) => colour(low < 0 ? score / Math.max(-low, high) : (score - low) / (high - low || 1));
 
 function legend(scale, suspects) {
   const steps = Array.from({ length: 50 }, (_, step) => {
@@ -157,17 +157,35 @@ function kindKey({ nodes }, kinds, [width, height]) {
   });
 }
 
+// The numbers by which the list of bonds and edges.csv know the atoms, each on the side away from its bonds.
+function atomNumbers({ edges, points }, usual) {
+  const turns = Array.from({ length: 12 }, (_, step) => ((step + 0.5) * Math.PI) / 6);
+  const middles = edges.map(([a, b]) => [0, 1].map((axis) => (points[a][axis] + points[b][axis]) / 2));
+  return points.map(([x, y], atom) => {
+    const others = [...middles, ...points.filter((_, other) => other !== atom)];
+    const room = (spot) => Math.min(...others.map((other) => length(spot, other)));
+    const spots = turns.map((turn) => [x + 0.42 * usual * Math.cos(turn), y + 0.48 * usual * Math.sin(turn)]);
+    const [left, top] = spots.reduce((best, spot) => (room(spot) > room(best) ? spot : best));
+    return write(left, top + 0.07 * usual, String(atom), 0.2 * usual, { fill: "#66707e", "text-anchor": "middle", class: "atom" });
+  });
+}
+
 // A motif has no scores, so it is drawn without a `scale`.
 function draw(picture, size, kinds, scale, large = false) {
   const usual = usualLength(picture);
-  if (picture.lines) return [...(scale ? bands(picture, scale, Math.min(0.52 * usual, 22), Math.min(0.24 * usual, 10)) : []), picture.lines.cloneNode(true)];
+  if (picture.lines) {
+    const colours = scale ? bands(picture, scale, Math.min(0.52 * usual, 22), Math.min(0.24 * usual, 10)) : [];
+    return [...colours, picture.lines.cloneNode(true), ...(large ? atomNumbers(picture, usual) : [])];
+  }
   const { nodes, edges, points } = picture;
   const radius = Math.max(2.5, Math.min(0.16 * usual, 6.5));
+  const roots = points.filter((_, node) => nodes[node][2]);
   return [
     ...edges.map((edge) => stroke(picture, edge, scale ? PLAIN : INK, scale ? 1 + 0.36 * radius * (edge[2] >= scale.threshold) : 1.5)),
     ...(scale ? bands(picture, scale, 0.8 * radius, 0.36 * radius) : []),
     ...edges.filter((edge) => isDirected(edge) && edge[0] !== edge[1]).map((edge) => arrow(picture, edge, radius)),
-    ...points.filter((_, node) => nodes[node][2]).map(([cx, cy]) => svg("circle", { cx, cy, r: radius + 4.5, fill: "white", stroke: INK, "stroke-width": 2, class: "root" })),
+    ...(scale && roots.length === 2 ? [line(...roots, INK, 1.4, { "stroke-dasharray": "4 4", class: "asked" })] : []),
+    ...roots.map(([cx, cy]) => svg("circle", { cx, cy, r: radius + 4.5, fill: "white", stroke: INK, "stroke-width": 2, class: "root" })),
     ...nodes.map(([name, kind], node) => marker(points[node], radius, kind, svg("title", {}, [name, kinds[kind]].filter(Boolean).join(": ")))),
     ...(scale ? labels(picture, radius, large, [size[0], size[1] - 16]) : []),
     ...kindKey(picture, kinds, size),
