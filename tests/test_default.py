@@ -19,7 +19,9 @@ from torch_geometric.utils import from_networkx
 import edgewise as ew
 from edgewise.conformance import ZOO
 from edgewise.core.votes import Votes
+from edgewise.graph import segments
 from edgewise.parts import signals
+from edgewise.parts.candidates import Candidates
 
 
 def through_numpy(model, data):
@@ -120,6 +122,22 @@ def test_without_a_budget_the_search_finds_the_smallest(weights, threshold):
     (found,) = ew.explain(Threshold(threshold), path_with(weights), search=ew.Search(candidates=32, patience=3))
     best, size = max((max(grades(weights, threshold, size)), -size) for size in range(1, len(weights) + 1))
     assert ((found.sufficient, found.necessary), len(found.subgraph)) == (best, -2 * size)
+
+
+@pytest.mark.parametrize("case", ["GCN", "GAT"])
+def test_candidates_in_crops_get_the_outputs_of_real_deletion(case):
+    problem, game = game_of(*ZOO[case].build(), nodes=[3, 5, 8])
+    problem.probe_masks()
+    instance = torch.tensor([0, 0, 0, 2, 2])
+    players, owner = segments.members(game.graphs.player_counts, instance)
+    taken = torch.rand(len(players), generator=torch.Generator().manual_seed(0)) < 0.5
+    tried = Candidates(instance, players[taken], owner[taken])
+    keeps = [torch.isin(torch.arange(game.players), tried.players[tried.owner == c]) for c in range(5)]
+    expected = [torch.stack([game(keep ^ flip)[i] for keep, i in zip(keeps, instance)]) for flip in (False, True)]
+    for replayed in (False, True):
+        assert game.replays_faster(instance.unique()) == replayed
+        torch.testing.assert_close(tried.outputs(game), expected, atol=1e-5, rtol=1e-4)
+        game.rehearse()
 
 
 def test_among_equals_the_search_prefers_a_connected_subgraph():

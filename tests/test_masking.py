@@ -8,7 +8,7 @@ from torch_geometric import nn as gnn
 import edgewise as ew
 from edgewise.conformance import ZOO, networks
 from edgewise.graph import sums
-from edgewise.masking import prune, record
+from edgewise.masking import dense, prune, record
 
 
 def coin(game, share, seed=0):
@@ -19,6 +19,7 @@ def coin(game, share, seed=0):
 @pytest.mark.parametrize("name", sorted(ZOO.keys() - NO_MASKS))
 def test_a_binary_mask_equals_deletion(name, bags, monkeypatch):
     monkeypatch.setattr(sums, "SMALLEST", 0 if bags else 2**60)
+    monkeypatch.setattr(dense, "_SMALLEST", 0 if bags else 2**60)
     problem, game = game_of(*ZOO[name].build(), **ZOO[name].options)
     assert problem.probe_masks() is None
     for _ in ("as written", "replayed"):
@@ -43,6 +44,17 @@ def test_mask_gradients_match_finite_differences(name, replayed, monkeypatch):
     mask = (0.15 + 0.7 * torch.rand(game.players, generator=torch.Generator().manual_seed(1))).double()
     soft = record(game, mask) if replayed else game
     assert torch.autograd.gradcheck(soft, mask.requires_grad_(), fast_mode=True)
+
+
+@pytest.mark.parametrize("name", ["GINEConv", "GCNConv", "SAGEConv, mean"])
+def test_fused_linear_layers_have_the_same_values_and_gradients(name, monkeypatch):
+    monkeypatch.setattr(dense, "_SMALLEST", 0)
+    _, game = game_of(*ZOO[name].build())
+    mask = torch.rand(game.players, generator=torch.Generator().manual_seed(0)).requires_grad_()
+    found, expected = record(game, mask)(mask), game(mask)
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
+    gradients = (torch.autograd.grad(outputs.square().sum(), mask)[0] for outputs in (found, expected))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", [name for name, case in ZOO.items() if {"nodes", "links"} & case.options.keys()])

@@ -39,4 +39,4 @@ def _differentiate(game: Game, watch: Watch) -> tuple[Tensor, Tensor] | None:
                 return None
             values.append(layers[-1].detach())
             gradients.append(torch.autograd.grad(support, layers[-1], materialize_grads=True)[0])
-    return torch.cat(values), torch.cat(gradients)
+    return (values[0], gradients[0]) if len(values) == 1 else (torch.cat(values), torch.cat(gradients))

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from edgewise.core.game import Game
+from edgewise.core.memory import if_it_runs
 from edgewise.graph import Graphs, Table, segments
 
 _ATTRIBUTES = {"nodes": ("x", "z"), "edges": ("edge_attr",)}
@@ -46,10 +47,12 @@ def _scores(game: Game, edit: Callable[[Graphs, Change], Graphs]) -> Tensor:
     seen: list[Tensor] = []
 
     def watch(values: Tensor, owner: Tensor) -> Tensor:
-        seen.extend([values.requires_grad_(values.is_floating_point() and values.size(1) > _MEASURED), owner])
+        seen[:] = values.requires_grad_(values.is_floating_point() and values.size(1) > _MEASURED), owner
         return values
 
-    support = game.aim.support(game.predictor(edit(game.graphs, watch)))
+    support = game.aim.support(game.whole)
+    with if_it_runs():  # the model may overwrite its input, or hand it to NumPy; then every column is measured
+        support = game.aim.support(game.predictor(edit(game.graphs, watch)))
     values, owner = seen
     measure = segments.total((values != 0).float(), owner, len(game)) > 0
     scores = support.new_zeros(measure.shape)

@@ -13,7 +13,7 @@ from edgewise.core.probe import check_masks
 from edgewise.core.task import Aim, ClassAim, Task, ValueAim
 from edgewise.graph import Graphs, Table, segments
 from edgewise.graph.schema import EDGE_FEATURES, VALUES
-from edgewise.masking import prune, record
+from edgewise.masking import Replay, prune, record
 
 
 @dataclass(eq=False)
@@ -52,6 +52,11 @@ class Game:
             pruned = prune(replay) if replay and self.graphs.roots.numel() else None
             self._soft = check_masks(self.predictor, self.graphs, self.whole, [pruned, replay, self._masked])
         return self
+
+    def replays_faster(self, instances: Tensor) -> bool:
+        """Whether a float mask on all instances costs less than a pass over just these."""
+        edges = self.graphs.edge_counts
+        return isinstance(self._soft, Replay) and bool(self._soft.share * edges.sum() < 2 * edges[instances].sum())
 
     def on(self, graphs: Graphs) -> Self:
         """The same model and task on other instances."""

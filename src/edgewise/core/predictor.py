@@ -23,11 +23,13 @@ Blocks = dict[str, tuple[Tensor | slice, Tensor]]
 class Predictor:
     """A private copy of a model that maps instances to one row of outputs each.
 
-    The probe sets the three attributes below from what it measures.
+    The probe sets the four attributes below from what it measures.
     """
 
     batches = False
     """Whether instances in one union get the outputs that they get alone."""
+    projects = False
+    """Whether wide node features go straight into a linear layer, and so need not be copied."""
     masks_sparse = False
     """Whether masked passes need real sparse matrices, and not an `edge_index` in their place."""
     obstacle: str | None = None
@@ -68,7 +70,7 @@ class Predictor:
         return data[self.level.kind] if self.level.node_types[0] else data
 
     def _data(self, graphs: Graphs, roots: Tensor, masked: bool = False) -> AnyData:
-        data = unpack(graphs, self.call.names, self.dtype, sparse=not masked or self.masks_sparse)
+        data = unpack(graphs, self.call.names, self.dtype, sparse=not masked or self.masks_sparse, defer=self.projects)
         if self.level.name == "link":
             self._store(data)[LINKS] = roots.T.clone(memory_format=torch.contiguous_format)
         return data

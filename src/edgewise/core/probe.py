@@ -74,6 +74,17 @@ def probe_batching(predictor: Predictor, sample: Graphs) -> None:
         predictor.batches = bool(close(predictor.run(union), alone).all())
 
 
+def probe_projection(predictor: Predictor, sample: Graphs) -> None:
+    """Deferred wide features against copied ones. They pay only if the model never asks for the copy."""
+    predictor.projects, agrees = sample.nodes.is_wide, False
+    if predictor.projects:
+        with if_it_runs():
+            deferred, copied = predictor(sample), sample.nodes.copied_wide
+            predictor.projects = False
+            agrees = not copied and bool(close(deferred, predictor(sample)).all())
+    predictor.projects = agrees
+
+
 def probe_masks(predictor: Predictor, sample: Graphs) -> None:
     """Soft against deleted, with all edges kept and with some gone."""
     whole = predictor(sample)

@@ -64,6 +64,9 @@ class Problem:
             self.instances = Crops(Adjacency(graph), find_roots(graph, self.level, given))
         if len(self):
             self.within_memory(self._probe)
+            if given is not None and not chunk_edges and self.predictor.device.type == "cpu":
+                # A replay leaves most of a crop out, so more of them fit in the cache.
+                self.limit *= 4 if self.predictor.projects or not graph.nodes.is_wide else 1
 
     def __len__(self) -> int:
         return len(self.instances)

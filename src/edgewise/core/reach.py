@@ -11,7 +11,7 @@ from itertools import product
 import torch
 
 from edgewise.core.predictor import Predictor
-from edgewise.core.probe import close, probe_batching
+from edgewise.core.probe import close, probe_batching, probe_projection
 from edgewise.errors import ModelError
 from edgewise.graph import Crops, Graphs, Noise
 from edgewise.masking import pass_messages_in_blocks
@@ -33,6 +33,7 @@ def narrowest(predictor: Predictor, crops: Crops, whole: torch.Tensor, limit: in
     graph = crops.adjacency.graph
     stays = Noise(graph.pair).uniform("reach") < 0.7
     thinned = on_whole(predictor, graph.with_edges(stays.nonzero().view(-1)), crops.roots)
+    probe_projection(predictor, replace(crops, hops=1).take([0]).to(predictor.device))
 
     def first_wrong(trial: Crops, ids: Sequence[int]) -> int | None:
         for run, union in trial.chunks(ids, limit):

@@ -15,6 +15,8 @@ from edgewise.graph.graphs import Graphs
 from edgewise.graph.listing import runs
 
 Ids = NDArray[np.int64]
+_FEATURES_PER_EDGE = 512
+"""In the size of a chunk, this many features of a node count as one edge."""
 
 
 class Adjacency:
@@ -98,7 +100,13 @@ class Crops:
 
     def chunks(self, ids: Sequence[int], limit: int) -> Iterator[tuple[list[int], Graphs]]:
         """Unions of about `limit` edges each, with their rows of `roots`. One is held at a time."""
-        for run in runs(((i, self._crop(i)) for i in ids), lambda item: max(map(len, item[1])), limit):
+        weight = max(self.adjacency.graph.nodes.width / _FEATURES_PER_EDGE, 1)
+
+        def size(item: tuple[int, tuple[Ids, Ids]]) -> int:
+            nodes, edges = item[1]
+            return max(int(weight * len(nodes)), len(edges))
+
+        for run in runs(((i, self._crop(i)) for i in ids), size, limit):
             rows = [row for row, _ in run]
             yield rows, self._union(rows, [crop for _, crop in run])
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import torch
 from torch import Tensor
+
+from edgewise.graph.deferred import Deferred
 
 Columns = dict[str, Tensor]
 _WIDE = 256
@@ -40,18 +42,40 @@ class Table:
             rows = self.row[self.of_kind(kind)]
             yield {k: v.index_select(0, rows) for k, v in columns.items() if names is None or k in names}
 
-    def lend(self, names: Collection[str] | None = None) -> Iterator[Columns]:
-        """Like `gather`, but a wide attribute's copy is handed out again for as long as nobody writes to it."""
+    def lend(self, names: Collection[str] | None = None, defer: bool = False) -> Iterator[Columns]:
+        """Like `gather`, but a wide attribute's copy is handed out again for as long as nobody writes to it.
+
+        With `defer`, that copy is not made until the model needs it.
+        """
         for kind, columns in enumerate(self.columns):
             rows, found = self.row[self.of_kind(kind)], {}
             for name in columns if names is None else filter(names.__contains__, columns):
-                copy = self._lent.get((kind, name))
-                if copy is None or copy._version or copy.requires_grad:
-                    copy = columns[name].index_select(0, rows)
-                if copy.shape[1:].numel() >= _WIDE and not copy.requires_grad:
-                    self._lent[kind, name] = copy
-                found[name] = copy
+                table, copy = columns[name], partial(self._copy, kind, name, rows)
+                waits = defer and _is_wide(table) and table.dim() == 2 and table.is_floating_point()
+                found[name] = Deferred.of(table, rows, copy) if waits else copy()
             yield found
+
+    def _copy(self, kind: int, name: str, rows: Tensor) -> Tensor:
+        copy = self._lent.get((kind, name))
+        if copy is None or copy._version or copy.requires_grad:
+            copy = self.columns[kind][name].index_select(0, rows)
+        if _is_wide(copy):
+            self._lent[kind, name] = copy
+        return copy
+
+    @property
+    def width(self) -> int:
+        """The number of columns of the widest attribute."""
+        return max((values.shape[1:].numel() for columns in self.columns for values in columns.values()), default=0)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width >= _WIDE
+
+    @property
+    def copied_wide(self) -> bool:
+        """Whether `lend` has had to copy a wide attribute."""
+        return bool(self._lent)
 
     @cached_property
     def _lent(self) -> dict[tuple[int, str], Tensor]:
@@ -81,6 +105,10 @@ class Table:
             return type(self)(kind, torch.cat([self.row, other.row]), self.columns)
         columns = tuple(map(_stack, self.gather(), other.gather()))
         return type(self)(kind, type(self)(kind, kind, columns).numbering(), columns)
+
+
+def _is_wide(values: Tensor) -> bool:
+    return values.shape[1:].numel() >= _WIDE and not values.requires_grad
 
 
 def _stack(top: Columns, bottom: Columns) -> Columns:

@@ -1,6 +1,7 @@
 """From a union back to the PyG batch that a model takes."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,12 +18,13 @@ def unpack(
     dtype: torch.dtype | None = None,
     sparse: bool = True,
     batched: bool = True,
+    defer: bool = False,
 ) -> AnyData:
     """A batch of copies, which a model may overwrite.
 
     It has the attributes in `names`, or all, with floats cast to `dtype`. With `sparse=False`, an
     `edge_index` stands in for each sparse adjacency matrix, as PyG's layers take either. With `batched=False`,
-    a union of one becomes a plain graph.
+    a union of one becomes a plain graph. `defer` is that of `Table.lend`.
     """
     schema = graphs.schema
     names = None if names is None else {*names, VALUES}
@@ -30,7 +32,7 @@ def unpack(
     for key, value in next(graphs.wholes.gather(names)).items():
         stores[None][key] = value.flatten(0, 1) if value.dim() > 1 else value
 
-    for kind, (node_type, store) in enumerate(zip(schema.node_types, graphs.nodes.lend(names))):
+    for kind, (node_type, store) in enumerate(zip(schema.node_types, graphs.nodes.lend(names, defer))):
         batch = graphs.batch[graphs.nodes.of_kind(kind)].clone()
         ptr = torch.searchsorted(batch, torch.arange(len(graphs) + 1, device=batch.device))
         stores[node_type] = {**store, "num_nodes": len(batch), **({"batch": batch, "ptr": ptr} if batched else {})}
@@ -50,7 +52,7 @@ def unpack(
     if len(graphs) == 1 and graphs.sources[0] is not None:
         _add_the_rest(stores, graphs.sources[0], names, graphs.device)
     base = HeteroData if schema.heterogeneous else Data
-    data = Batch(_base_cls=base) if batched else base()
+    data = _empty_batch(base) if batched else base()
     for owner, store in stores.items():
         target = data if owner is None else data[owner]
         for key, value in store.items():
@@ -59,6 +61,18 @@ def unpack(
     if schema.heterogeneous:
         data._num_graphs = len(graphs)  # a homogeneous batch reads this off its `ptr`
     return data
+
+
+def _empty_batch(base: type[AnyData]) -> AnyData:
+    """`Batch(_base_cls=base)`, which would spend as long on inspecting signatures as a small model on its pass."""
+    batch: AnyData = object.__new__(_batch_class(base))
+    base.__init__(batch)
+    return batch
+
+
+@cache
+def _batch_class(base: type[AnyData]) -> type[AnyData]:
+    return type(Batch(_base_cls=base))
 
 
 def adjacency_matrix(index: Tensor, values: Tensor | None, shape: tuple[int, int], layout: torch.layout) -> Tensor:

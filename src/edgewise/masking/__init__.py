@@ -5,12 +5,14 @@ from edgewise.masking.blocks import pass_messages_in_blocks
 from edgewise.masking.embeddings import watch_layers
 from edgewise.masking.mode import EdgeMask
 from edgewise.masking.pruning import prune
+from edgewise.masking.replay import Replay
 from edgewise.masking.rules import register_mask_rule
 from edgewise.masking.tape import record
 from edgewise.masking.twin import twin
 
 __all__ = [
     "EdgeMask",
+    "Replay",
     "first_difference",
     "pass_messages_in_blocks",
     "prune",

@@ -63,7 +63,12 @@ def prune(replay: Replay) -> Replay:
             kwargs = step.kwargs if plan.func is step.func else {}
             step = Step(plan.func, args, kwargs, [arg for arg in args if isinstance(arg, Slot)], step.writes)
         steps.append(replace(step))
-    return Replay(steps, replay.result)
+    sizes = {slot: slot.shape.numel() for step in replay.steps for slot in step.writes}
+    left = sum(
+        size if (rows := wanted.get(slot)) is None else len(rows) * slot.shape[1:].numel()
+        for slot, size in sizes.items()
+    )
+    return Replay(steps, replay.result, left / max(sum(sizes.values()), 1))
 
 
 def _plan(step: Step, wanted: dict[Slot, Tensor | None]) -> _Plan | None:

@@ -2,12 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from edgewise.masking.dense import Dense
 
 _NEVER_KEEP_THEIR_RESULT = frozenset({"linear", "batch_norm", "add", "add_", "sub", "mul", "carry", "fetch"})
 """Their gradients do not need their own output, so the next step may overwrite it."""
@@ -37,7 +40,9 @@ class Step:
 class Replay:
     """The function from the tensor in slot 0 to the one in slot `result`."""
 
-    def __init__(self, steps: list[Step], result: Slot) -> None:
+    def __init__(self, steps: list[Step], result: Slot, share: float = 1.0) -> None:
+        self.share = share
+        """How much of the whole pass's work the steps do."""
         self.result, self.steps = result, _needed(steps, result)
         readers = Counter([result, *(slot for step in self.steps for slot in step.reads)])
         makers = {slot: step for step in self.steps for slot in step.writes}
@@ -50,6 +55,26 @@ class Replay:
                     _fold_sum(makers[maker.reads[0]], maker, step)
         self.steps = _needed(self.steps, result)
 
+    @cached_property
+    def _program(self) -> list[Step]:
+        """The steps, with each linear map and any ReLU after it as one."""
+        readers = Counter([self.result, *(slot for step in self.steps for slot in step.reads)])
+        program: list[Step] = []
+        for step in self.steps:
+            last = program[-1] if program else step
+            if step.func is F.linear and not step.kwargs and Dense.suits(*step.args[1:]):
+                program.append(replace(step, func=Dense(*step.args[1:]), args=step.args[:1]))
+            elif (
+                step.func is torch.relu_
+                and isinstance(last.func, Dense)
+                and step.reads == last.writes
+                and readers[step.reads[0]] == 1
+            ):
+                last.func.relu, last.writes = True, step.writes
+            else:
+                program.append(step)
+        return program
+
     def __call__(self, argument: Tensor) -> Tensor:
         values = {0: argument}
 
@@ -59,7 +84,7 @@ class Replay:
                 return values[item.number]
             return kind(map(fill, item)) if kind is list or kind is tuple else item
 
-        for step in self.steps:
+        for step in self._program:
             result = step.func(*map(fill, step.args), **{k: fill(v) for k, v in step.kwargs.items()})
             for slot, tensor in zip(step.writes, (result,) if isinstance(result, Tensor) else tensors_in(result)):
                 values[slot.number] = tensor

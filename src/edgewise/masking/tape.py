@@ -85,7 +85,8 @@ class _Tape(TorchFunctionMode):
         elif name in _VIEWS and first and _alike(result, args[0]) and result.data_ptr() == args[0].data_ptr():
             result._edgewise_slot = first
         else:
-            self.broken |= not torch.is_grad_enabled() or "out" in kwargs  # a custom gradient would be lost
+            self.broken |= not torch.is_grad_enabled()  # a custom gradient would be lost
+            self.broken |= kwargs.get("out") is not None
             self.broken |= name in _SHAPE_FROM_VALUES or (name == "where" and len(operands) == 1)
             self.broken |= name == "__getitem__" and any(not slot.dtype.is_floating_point for slot in reads)
             self.constants += constants

@@ -41,7 +41,8 @@ class Batches:
         previous = None
         for step, game in zip(range(steps), self):
             if mixup is None:
-                recurs = step >= len(self._seen) and steps >= _WORTH_REHEARSING * len(self._seen)
+                # Only in the second epoch: a model that cannot be replayed would be tried again at every step.
+                recurs = step // len(self._seen) == 1 and steps >= _WORTH_REHEARSING * len(self._seen)
                 yield View(game.rehearse() if recurs and game.differentiable and game in self._seen else game)
                 continue
             # Partners come from the same batch, and are new in each epoch.

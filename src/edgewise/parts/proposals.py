@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from edgewise.core import Game
-from edgewise.graph import Graphs, segments
+from edgewise.graph import Graphs, Noise, segments
+from edgewise.parts.candidates import Candidates
 
 _BLUR = 0.3
 """Slopes are taken up to this far inside the range of the mask, where they better foretell a whole flip."""
@@ -12,75 +13,86 @@ _MET = 0.2
 """The weight of a verdict that holds already, against 1 for one that does not."""
 _RANKED, _ADJACENT = 1.0, 0.5
 """How much a high rank and touching the subgraph count, against slopes of typical size 1."""
+_SHORTLIST = 64
+"""Edges outside the subgraph that may enter in one round, beyond as many as it has."""
 
 
-def touched(graphs: Graphs, players: Tensor) -> Tensor:
-    """Flags the roots, and the ends of the flagged players."""
+def propose(
+    game: Game,
+    active: Tensor,
+    count: int,
+    inside: Tensor,
+    prior: Tensor,
+    needs: Tensor,
+    most: Tensor | None,
+    seed: int,
+    number: int,
+) -> Candidates:
+    """`count` candidates for each active instance. With `most`, their size may change, up to that."""
+    graphs, chosen = game.graphs, active.nonzero().view(-1)
+    player_noise = graphs.player_noise(seed).child("search", number)
+    appeal = _RANKED * prior + _ADJACENT * _adjacent(graphs, inside)
+    if game.differentiable:
+        soft = (inside.float() - _BLUR * player_noise.uniform("blur").square()).abs()
+        appeal += _slopes(game, chosen, soft, torch.where(needs, 1.0, _MET))
+
+    instance, sizes = chosen.repeat_interleave(count), graphs.total(inside.long())
+    copy = torch.arange(count, device=graphs.device).repeat(len(chosen))
+    noise = graphs.noise(seed).child("search", number).spread(instance, copy)
+    limits = sizes[instance], graphs.player_counts[instance], None if most is None else most[instance]
+    quotas = torch.stack(_added_and_staying(*limits, noise), 1).flatten()
+
+    players = active[graphs.player_batch].nonzero().view(-1)
+    side = 2 * graphs.player_batch[players] + inside[players]
+    players = players[_ranks(appeal[players], side) < (sizes + _SHORTLIST)[side // 2]]
+    places, owner = segments.members(graphs.player_batch[players].bincount(minlength=len(game)), instance)
+    players, heat = players[places], 1.5 * noise.uniform("heat").square()
+    luck = player_noise.spread(players, copy[owner]).uniform().logit()
+    side = 2 * owner + inside[players]
+    taken = _ranks(appeal[players] + heat[owner] * luck, side) < quotas[side]
+    return Candidates(instance, players[taken], owner[taken])
+
+
+def _adjacent(graphs: Graphs, inside: Tensor) -> Tensor:
+    """Flags the players that touch a root or the subgraph."""
     nodes = torch.zeros_like(graphs.batch, dtype=torch.bool)
     nodes[graphs.roots.flatten()] = True
-    return nodes.index_fill_(0, graphs.edge_index[:, graphs.leader[players]].flatten(), True)
+    nodes[graphs.player_ends[:, inside].flatten()] = True
+    return nodes[graphs.player_ends].any(0)
 
 
-class Proposals:
-    """`count` candidates for each listed instance. With `most`, their size may change, up to that."""
+def _slopes(game: Game, instances: Tensor, soft: Tensor, weights: Tensor) -> Tensor:
+    """How much closer to both verdicts each player would bring the subgraph by being in it."""
+    found, everything = torch.zeros_like(soft), slice(None)
+    copies = ((instances[run], part, players) for run, part, players in game.copies(instances))
+    for chosen, part, players in [(everything, game, everything)] if game.replays_faster(instances) else copies:
+        mask = soft[players].clone().requires_grad_()
+        gain = weights[chosen, 0] * part.aim.lead(part(mask)) - weights[chosen, 1] * part.aim.lead(part(1 - mask))
+        if gain.requires_grad:
+            slopes = torch.autograd.grad(gain.sum(), mask, materialize_grads=True)[0].nan_to_num(0, 0, 0)
+            typical = part.graphs.mean(slopes.square()).sqrt().clamp(min=1e-12)
+            found[players] = (slopes / typical[part.graphs.player_batch]).round(decimals=2)
+    return found
 
-    def __init__(
-        self,
-        game: Game,
-        instance: Tensor,
-        count: int,
-        inside: Tensor,
-        prior: Tensor,
-        needs: Tensor,
-        most: Tensor | None,
-        seed: int,
-        number: int,
-    ) -> None:
-        graphs = game.graphs
-        self.inside, self.noise = inside, graphs.player_noise(seed).child("search", number)
-        adjacent = touched(graphs, inside)[graphs.player_ends].any(0)
-        self.appeal = _RANKED * prior + _ADJACENT * adjacent
-        if game.differentiable:
-            self.appeal += self._slopes(game, instance, needs)
 
-        owner = instance.repeat_interleave(count)
-        self.copy = torch.arange(count, device=graphs.device).repeat(len(instance))
-        noise = graphs.noise(seed).child("search", number).spread(owner, self.copy)
-        size, total = graphs.total(inside.long())[owner], graphs.player_counts[owner]
-        self.heat = 1.5 * noise.uniform("heat").square()
-        if most is None:
-            self.added = _few(size.minimum(total - size), noise.uniform("swaps"))
-            self.staying = size - self.added
-            return
-        change = torch.where(noise.below(2, "resize") > 0, _few(size, noise.uniform("change")), 0)
-        wanted = size + torch.where((noise.below(2, "grow") > 0) & (size < most[owner]), change, -change)
-        wanted = wanted.minimum(most[owner]).clamp(min=1)
-        room = torch.minimum(size.minimum(wanted), total - size.maximum(wanted))
-        swaps = _few(room, noise.uniform("swaps")) * ((wanted == size) | (noise.below(3, "also") == 0))
-        self.staying = size.minimum(wanted) - swaps
-        self.added = wanted - self.staying
+def _added_and_staying(size: Tensor, total: Tensor, most: Tensor | None, noise: Noise) -> tuple[Tensor, Tensor]:
+    """How many players each candidate takes from outside the subgraph, and from inside."""
+    if most is None:
+        added = _few(size.minimum(total - size), noise.uniform("swaps"))
+        return added, size - added
+    change = torch.where(noise.below(2, "resize") > 0, _few(size, noise.uniform("change")), 0)
+    wanted = size + torch.where((noise.below(2, "grow") > 0) & (size < most), change, -change)
+    wanted = wanted.minimum(most).clamp(min=1)
+    room = torch.minimum(size.minimum(wanted), total - size.maximum(wanted))
+    swaps = _few(room, noise.uniform("swaps")) * ((wanted == size) | (noise.below(3, "also") == 0))
+    staying = size.minimum(wanted) - swaps
+    return wanted - staying, staying
 
-    def _slopes(self, game: Game, instance: Tensor, needs: Tensor) -> Tensor:
-        """How much closer to both verdicts each player would bring the subgraph by being in it."""
-        found = torch.zeros_like(self.appeal)
-        soft = (self.inside.float() - _BLUR * self.noise.uniform("blur").square()).abs()
-        for run, copies, players in game.copies(instance):
-            mask, weights = soft[players].requires_grad_(), torch.where(needs[instance[run]], 1.0, _MET)
-            gain = weights[:, 0] * copies.aim.lead(copies(mask)) - weights[:, 1] * copies.aim.lead(copies(1 - mask))
-            if gain.requires_grad:
-                slopes = torch.autograd.grad(gain.sum(), mask, materialize_grads=True)[0].nan_to_num(0, 0, 0)
-                typical = copies.graphs.mean(slopes.square()).sqrt().clamp(min=1e-12)
-                found[players] = (slopes / typical[copies.graphs.player_batch]).round(decimals=2)
-        return found
 
-    def __call__(self, run: slice, union: Graphs, players: Tensor) -> Tensor:
-        owner, inside = union.player_batch, self.inside[players]
-        luck = self.noise.spread(players, self.copy[run][owner]).uniform().logit()
-        keys = (self.appeal[players] + self.heat[run][owner] * luck).double()
-        side = 2 * owner + inside
-        order = (side - (0.5 + keys.atan() / 4)).argsort(stable=True)  # by side, and the best first
-        rank = torch.empty_like(order).scatter_(0, order, segments.positions(side[order], side.bincount()))
-        return rank < torch.stack([self.added[run], self.staying[run]], 1).flatten()[side]
+def _ranks(keys: Tensor, group: Tensor) -> Tensor:
+    """Each item's rank in its group, from 0 for the highest key. The groups may be interleaved."""
+    order = (group - (0.5 + keys.double().atan() / 4)).argsort(stable=True)
+    return torch.empty_like(order).scatter_(0, order, segments.positions(group[order], group.bincount()))
 
 
 def _few(most: Tensor, uniform: Tensor) -> Tensor:

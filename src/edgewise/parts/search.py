@@ -1,6 +1,5 @@
-"""Search for a subgraph that is sufficient and necessary. Every candidate is judged by real deletion."""
+"""Search for a subgraph that is sufficient and necessary. Every candidate is judged by deletion."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,9 +7,10 @@ from torch import Tensor
 
 from edgewise.core import Game
 from edgewise.errors import InputError
-from edgewise.graph import Graphs, segments
+from edgewise.graph import segments
 from edgewise.parts import settings
-from edgewise.parts.proposals import Proposals, touched
+from edgewise.parts.candidates import Candidates
+from edgewise.parts.proposals import propose
 
 _SOLVED = 3
 """A subgraph's grade is 2 if it is sufficient, plus 1 if it is necessary."""
@@ -19,9 +19,6 @@ _SAFETY, _TIDINESS, _THRIFT = 0.02, 0.02, 0.1
 
 _TRIAL_ROUNDS, _OUT_OF_REACH, _MEMORY = 4, 0.2, 0.8
 """When to start giving up, at what shortfall, and how much of a past round's pace still counts."""
-
-Propose = Callable[[slice, Graphs, Tensor], Tensor]
-"""Flags the players of some copies, given their part of the list, their union and the players that they copy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,9 +43,13 @@ class Search:
         """A flag per player: `sizes` of them in each instance, or with None as few as it can find."""
         graphs, ranks = game.graphs, game.graphs.ranks(scores, seed)
         counts, free = graphs.player_counts, sizes is None
+        if game.differentiable and graphs.roots.numel():
+            game.rehearse()  # most of a crop is idle, and a replay leaves it out
         walk = _Walk(game, 1 - ranks / counts[graphs.player_batch])
         instance, starts = _ladder(counts) if sizes is None else (torch.arange(len(game), device=ranks.device), sizes)
-        walk.step(instance, lambda run, union, players: ranks[players] < starts[run][union.player_batch], free)
+        (owner, place), first = segments.expand(starts), segments.starts(counts)
+        by_rank = (first[graphs.player_batch] + ranks).argsort()
+        walk.step(Candidates(instance, by_rank[first[instance][owner] + place], owner), free)
         size = graphs.total(walk.best.long())
         active = (counts > 1) if free else (size > 0) & (size < counts) & (walk.grade < _SOLVED)
         effort = 2 if game.drop_isolated else 1  # slopes do not foresee the loss of a node, so more tries miss
@@ -62,9 +63,7 @@ class Search:
             if not active.any():
                 break
             most = torch.where(solved, size - 1, counts) if free else None
-            instance = active.nonzero().view(-1)
-            propose = Proposals(game, instance, self.candidates, walk.at, walk.prior, walk.needs, most, seed, number)
-            walk.step(instance.repeat_interleave(self.candidates), propose, free)
+            walk.step(propose(game, active, self.candidates, walk.at, walk.prior, walk.needs, most, seed, number), free)
         return walk.best
 
 
@@ -98,18 +97,18 @@ class _Walk:
         self.needs = torch.ones(len(game), 2, dtype=torch.bool, device=prior.device)
         """Whether the subgraph `at` falls short of sufficiency, and of necessity."""
 
-    def step(self, instance: Tensor, propose: Propose, free: bool) -> None:
-        """Judge one candidate per entry of `instance`, which must be sorted."""
-        counts, (flags, leads, size, quality) = self.game.graphs.player_counts, self._judge(instance, propose)
+    def step(self, tried: Candidates, free: bool) -> None:
+        graphs, instance, (leads, size, quality) = self.game.graphs, tried.instance, self._judge(tried)
+        counts = graphs.player_counts
         grade = 2 * (leads[:, 0] > 0) + (leads[:, 1] > 0)
         merit = (grade * (counts[instance] + 1) - size) + quality.double() / 2
         short = (_SAFETY - leads).clamp(min=0)
         height = _TIDINESS * quality - _THRIFT * size / counts[instance].clamp(min=1) - 2 * short[:, 0] - short[:, 1]
         height = height.double().round(decimals=4)  # rounding errors, which vary with the chunk, must not steer
-        player, owner = segments.members(counts, instance)
 
         def adopt(subgraph: Tensor, wins: Tensor) -> Tensor:
-            subgraph[player[wins[owner]]] = flags[wins[owner]]
+            subgraph &= instance[wins].bincount(minlength=len(counts)).eq(0).index_select(0, graphs.player_batch)
+            subgraph[tried.players[wins[tried.owner]]] = True
             return instance[wins]
 
         top = _first_best(height, instance, len(counts))
@@ -130,21 +129,15 @@ class _Walk:
             solved = adopt(self.at, wins & (grade == _SOLVED))
             self.height[solved], self.stuck[solved], self.needs[solved] = -torch.inf, 0, True
 
-    def _judge(self, instance: Tensor, propose: Propose) -> list[Tensor]:
-        found = []
-        for run, copies, players in self.game.copies(instance):
-            union = copies.graphs
-            flags = propose(run, union, players)
-            leads = torch.stack([copies.aim.lead(copies(flags)), -copies.aim.lead(copies(~flags))], 1)
-            leads = (leads / self.scale[instance[run], None]).nan_to_num(-1e3, 1e3, -1e3)
-            size = union.total(flags.long())
-            # For a given number of edges, fewer nodes mean fewer pieces.
-            nodes = union.batch[touched(union, flags)].bincount(minlength=len(union))
-            spread = nodes / (2 * size + union.roots.size(1)).clamp(min=1)
-            found.append(
-                (flags, leads, size, (union.total(self.prior[players] * flags) / size.clamp(min=1) + 1 - spread) / 2)
-            )
-        return [torch.cat(column) for column in zip(*found)]
+    def _judge(self, tried: Candidates) -> tuple[Tensor, Tensor, Tensor]:
+        """Each candidate's leads toward the two verdicts, its size and its quality."""
+        graphs, aim, (kept, removed) = self.game.graphs, self.game.aim[tried.instance], tried.outputs(self.game)
+        leads = torch.stack([aim.lead(kept), -aim.lead(removed)], 1) / self.scale[tried.instance, None]
+        size = tried.total(torch.ones_like(tried.owner))
+        # For a given number of edges, fewer nodes mean fewer pieces.
+        spread = tried.node_counts(graphs) / (2 * size + graphs.roots.size(1)).clamp(min=1)
+        quality = (tried.total(self.prior[tried.players]) / size.clamp(min=1) + 1 - spread) / 2
+        return leads.nan_to_num(-1e3, 1e3, -1e3), size, quality
 
 
 def _first_best(values: Tensor, instance: Tensor, count: int) -> Tensor:

@@ -1,0 +1,53 @@
+"""Linear maps that are applied again and again to inputs of one shape.
+
+PyTorch gives float32 products to MKL, which leaves half of an AMD CPU's vector width unused. oneDNN, which it also
+ships, is twice as fast there and applies a ReLU on the way out, but it first builds a kernel for each shape.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_SMALLEST = 2**22
+"""Multiplications, below which the call costs more than it saves."""
+
+
+class Dense:
+    """`F.linear` with constant weights, and then a ReLU if `relu` is set."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self.weight, self.bias, self.relu = weight.contiguous(), bias, False
+        self.transposed = weight.T.contiguous()
+
+    @staticmethod
+    def suits(weight: object, bias: object = None) -> bool:
+        plain = isinstance(weight, Tensor) and weight.is_cpu and weight.dtype == torch.float32 and weight.dim() == 2
+        usual = bias is None or (isinstance(bias, Tensor) and bias.dim() == 1)
+        return plain and usual and torch.backends.mkldnn.is_available()
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        if rows.dim() == 2 and len(rows) * self.weight.numel() >= _SMALLEST:
+            return _Product.apply(rows, self)
+        result = F.linear(rows, self.weight, self.bias)
+        return result.relu_() if self.relu else result
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, dense: Dense) -> Tensor:
+        result = _linear(rows, dense.weight, dense.bias, dense.relu)
+        ctx.dense = dense
+        ctx.save_for_backward(result if dense.relu else None)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        if ctx.dense.relu:
+            grad = torch.ops.aten.threshold_backward(grad, *ctx.saved_tensors, 0)
+        return _linear(grad, ctx.dense.transposed, None, False), None
+
+
+def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "relu" if relu else "none", [], "")
