@@ -1,6 +1,7 @@
 """Edge AUC of every method on fresh models, and of the default method's parts.
 
-python benchmarks/default_ranking.py [rivals [METHOD ...] | ablation]
+python benchmarks/default_ranking.py design|held-out [METHOD ...]
+python benchmarks/default_ranking.py ablation
 """
 
 import sys
@@ -10,20 +11,25 @@ from typing import Any
 import pandas as pd
 import torch
 from common import show
-from motifs import LAYERS, task
+from motifs import task
 from sklearn.metrics import roc_auc_score
 from torch_geometric.utils import k_hop_subgraph
 
 import edgewise as ew
 
-MOLECULES = ["benzene", "benzene+", "fluoride-carbonyl", "amide", "sulfonyl"]
-POOLS = {"GIN": "add", "GCN": "mean", "SAGE": "max", "GAT": "mean"}
+POOLS = {"GIN": "add", "GCN": "mean", "SAGE": "max", "GAT": "mean", "Transformer": "add"}
+FOUR = ["GIN", "GCN", "SAGE", "GAT"]
+CASES = {
+    "design": [*product(["benzene", "benzene+", "fluoride-carbonyl", "amide", "sulfonyl"], FOUR)],
+    "held-out": [*product(["nitrile", "acid", "pyridine"], POOLS)],
+}
+NODE_SETS = ["BA-Shapes", "Tree-Cycles", "Tree-Grid"]
 SAMPLE = {"subgraphx": 10, "shapley": 40}
 
 
 def auc(name: str, layer: str, method: Any) -> float:
     """Pooled over the test instances. For a node, over the edges within three hops."""
-    model, graphs, options = task(name, layer, POOLS[layer] if name in MOLECULES or "otifs" in name else None)
+    model, graphs, options = task(name, layer, None if name in NODE_SETS else POOLS[layer])
     if isinstance(method, str) and method in SAMPLE:
         graphs = graphs[: SAMPLE[method]]
     truths, scores = [], []
@@ -45,12 +51,12 @@ def summary(found: pd.DataFrame) -> pd.DataFrame:
     return found.groupby("data", sort=False).mean().T.assign(mean=found.mean()).rename_axis("method")
 
 
-if sys.argv[1:] != ["ablation"]:
-    found = table({name: name for name in sys.argv[2:] or ew.METHODS}, [*product(MOLECULES, LAYERS)])
+if sys.argv[1] in CASES:
+    found = table({name: name for name in sys.argv[2:] or ew.METHODS}, CASES[sys.argv[1]])
     show(summary(found).sort_values("mean", ascending=False))
     show(found.iloc[:, 0].unstack(sort=False))
-if sys.argv[1:2] != ["rivals"]:
+else:
     parts = {f"without {part}": ew.Edgewise(**{part: 0}) for part in ("reliance", "agreement", "effect")}
-    cases = [*product(["benzene", "fluoride-carbonyl", "amide"], LAYERS)]
-    cases += product(["BA-3Motifs", "BA-Shapes", "Tree-Cycles", "Tree-Grid"], ["GIN", "GCN"])
+    cases = [*product(["benzene", "fluoride-carbonyl", "amide"], FOUR)]
+    cases += product(["BA-3Motifs", *NODE_SETS], ["GIN", "GCN"])
     show(summary(table({"edgewise": None, **parts, "random": "random"}, cases)), digits=3)

@@ -26,6 +26,7 @@ LAYERS: dict[str, Callable[[], nn.Module]] = {
     "GCN": lambda: gnn.GCNConv(WIDTH, WIDTH),
     "SAGE": lambda: gnn.SAGEConv(WIDTH, WIDTH),
     "GAT": lambda: gnn.GATConv(WIDTH, WIDTH // 4, heads=4, residual=True),
+    "Transformer": lambda: gnn.TransformerConv(WIDTH, WIDTH // 2, heads=2),
 }
 
 
@@ -68,6 +69,9 @@ DATA: dict[str, Callable[[], Any]] = {
     "ester": partial(datasets.nci, "[#6]C(=O)O[#6]"),
     "amide": partial(datasets.nci, "C(=O)N"),
     "sulfonyl": partial(datasets.nci, "S(=O)=O"),
+    "nitrile": partial(datasets.nci, "C#N"),
+    "acid": partial(datasets.nci, "C(=O)[OH]"),
+    "pyridine": partial(datasets.nci, "c1ccncc1"),
     "BA-2motifs": datasets.ba_2motifs,
     "BA-3Motifs": partial(datasets.ba_3motifs, 1500),
     "BA-Shapes": datasets.ba_shapes,
