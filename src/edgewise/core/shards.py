@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from edgewise.errors import UnsupportedError
 from edgewise.graph import AnyData, GraphList
-from edgewise.workers import Pool
+from edgewise.workers import Pool, in_order
 
 Result = TypeVar("Result")
 
@@ -57,4 +57,4 @@ def _holding(held: Held, work: Callable[[list[int]], Result], shard: tuple[list[
 
 def joined(parts: Iterable[tuple[int, list[Result]]]) -> list[Result]:
     """The results of all shards, in the order of the input."""
-    return [one for _, part in sorted(parts, key=lambda entry: entry[0]) for one in part]
+    return [one for part in in_order(parts) for one in part]

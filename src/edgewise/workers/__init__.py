@@ -33,6 +33,17 @@ class Pool:
         return self._cleanup.enter_context(closing(self._run(function, items)))
 
 
+def in_order(numbered: Iterable[tuple[int, Result]]) -> Iterator[Result]:
+    """The results of `Pool.map` in the order of the items, each as soon as those before it are there."""
+    early: dict[int, Result] = {}
+    due = 0
+    for position, result in numbered:
+        early[position] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
 def checked_workers(workers: object) -> int | str:
     """A number of local processes, where 1 is this one, or a scheduler's address."""
     if isinstance(workers, str) and ":" in workers:

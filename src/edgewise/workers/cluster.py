@@ -1,14 +1,14 @@
 """The workers of a Dask cluster. All goes through the scheduler, which runs a lost worker's items again."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from threading import Lock
 from typing import Any
 
 from edgewise.errors import InputError, WorkerError
-from edgewise.workers.messages import Parcel, answer, dumps, opened
+from edgewise.workers.messages import VERSION, Parcel, answer, dumps, opened
 
 try:
     from distributed import Client, Future, KilledWorker, as_completed
@@ -31,32 +31,47 @@ def run(client: Client, function: Callable[[Any], Any], items: Iterable[Any]) ->
     numbered, finished = enumerate(items), as_completed(loop=client.loop)
     flying: dict[Future, int] = {}
     # A task, since scattered data would be lost with the workers that hold it.
-    parcel = _submit(client, Parcel, dumps(function))
-    if not client.nthreads():
+    parcel = _submit(client, Parcel, dumps(function), VERSION)
+    if not _size(client):
         warnings.warn("The Dask cluster has no workers yet. Waiting for one.", stacklevel=2)
     try:
         while True:
-            room = 2 * max(len(client.nthreads()), 1) + 1 - len(flying)  # a cluster may grow or shrink
+            room = 2 * max(_size(client), 1) + 1 - len(flying)  # a cluster may grow or shrink
             for position, item in islice(numbered, max(room, 0)):
                 flying[future := _submit(client, _answer, parcel, dumps(item))] = position
                 finished.add(future)
             if not flying:
                 return
             future = next(finished)
-            yield flying.pop(future), opened(future.result())
-    except KilledWorker:
-        raise WorkerError.died("see the cluster's logs") from None
-    except (CancelledError, OSError) as error:
-        if client.status == "running" and isinstance(error, OSError):
-            raise
-        raise WorkerError(f"The connection to the Dask scheduler was lost: {error}") from error
+            with _explained():
+                reply = future.result()
+            yield flying.pop(future), opened(reply)
     finally:
         for future in (*flying, parcel):
             future.release()
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    """The function's own errors travel inside its replies, so whatever Dask raises is about the cluster."""
+    try:
+        yield
+    except KilledWorker:
+        raise WorkerError.died("see the cluster's logs") from None
+    except Exception as error:
+        raise WorkerError(
+            f"The Dask cluster failed with {type(error).__name__}: {str(error).strip()}\nCheck that it is still "
+            "running, and that its scheduler and workers have the same packages as this process."
+        ) from error
+
+
+def _size(client: Client) -> int:
+    with _explained():
+        return len(client.nthreads())
+
+
 def _submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Future:
-    with warnings.catch_warnings():
+    with _explained(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         return client.submit(function, *arguments, pure=False)
 

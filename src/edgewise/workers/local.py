@@ -22,7 +22,7 @@ from loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from edgewise.errors import WorkerError
-from edgewise.workers.messages import Parcel, answer, dumps, opened
+from edgewise.workers.messages import VERSION, Parcel, answer, dumps, opened
 
 _ATTEMPTS = 3
 
@@ -63,7 +63,7 @@ class _Worker:
 
 
 def run(count: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[tuple[int, Any], None, None]:
-    function = function if can_fork() else Parcel(dumps(function))
+    function = function if can_fork() else Parcel(dumps(function), VERSION)
     tasks = (_Task(position, dumps(item)) for position, item in enumerate(items))
     ready: deque[_Task] = deque()
     workers: dict[Any, _Worker] = {}

@@ -7,16 +7,19 @@ import traceback
 import warnings
 from collections.abc import Callable
 from functools import cached_property
+from importlib.metadata import version
 from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
-from edgewise.errors import InputError
+from edgewise.errors import InputError, WorkerError
 
+VERSION = version("edgewise")
 _NUMPY_HAS = {torch.bool, torch.uint8, torch.int32, torch.int64, torch.float16, torch.float32, torch.float64}
 
 
@@ -31,6 +34,10 @@ class _Pickler(cloudpickle.Pickler):
         elif isinstance(value, torch.jit.ScriptModule):
             torch.jit.save(value, script := io.BytesIO())
             return torch.jit.load, (io.BytesIO(script.getvalue()),)
+        elif isinstance(value, torch.fx.GraphModule):  # torch would trace it again, and lose its tests for None
+            return object.__new__, (type(value),), {key: part for key, part in vars(value).items() if key != "_graph"}
+        elif isinstance(value, WeakKeyDictionary):  # a cache for objects of this process
+            return WeakKeyDictionary, ()
         elif isinstance(value, Exception) and type(value).__reduce__ is Exception.__reduce__:
             return _error, (type(value), value.args), vars(value)
         elif isinstance(value, type) and issubclass(value, MessagePassing):
@@ -59,15 +66,23 @@ def dumps(value: Any) -> bytes:
 class Parcel:
     """A function that is unpacked on its first call, so that a failure to unpack is reported like any other."""
 
-    def __init__(self, packed: bytes) -> None:
-        self.packed = packed
+    def __init__(self, packed: bytes, sender: str) -> None:
+        self.packed, self.sender = packed, sender
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self.packed,)
+        return Parcel, (self.packed, self.sender)
 
     @cached_property
     def function(self) -> Callable[[Any], Any]:
-        return pickle.loads(self.packed)
+        if self.sender != VERSION:  # its results would differ, and nothing would show it
+            raise WorkerError(f"A worker has edgewise {VERSION}, and this process has {self.sender}.")
+        try:
+            return pickle.loads(self.packed)
+        except Exception as error:
+            raise WorkerError(
+                f"A worker cannot load the work ({type(error).__name__}: {error}). It needs the same packages as "
+                "this process, the module that defines the model, and the model's device."
+            ) from error
 
     def __call__(self, item: Any) -> Any:
         return self.function(item)
