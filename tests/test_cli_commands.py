@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 import edgewise as ew
 from edgewise.cli import app
-from edgewise.pipeline import comparing, explaining, holdout, training
+from edgewise.pipeline import comparing, holdout, parts, training
 from edgewise.pipeline.study import Study
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -153,8 +153,8 @@ def test_predictions_keep_the_input_order_and_agree_with_the_saved_explanations(
 
 
 def test_an_interrupted_run_goes_on_but_only_with_the_same_inputs(molecules, monkeypatch):
-    monkeypatch.setattr(explaining, "_CHUNK_GRAPHS", 2)
-    line, real, saved = "explain model new.csv --method ig -o", explaining.save, []
+    monkeypatch.setattr(parts, "_GRAPHS", 2)
+    line, real, saved = "explain model new.csv --method ig -o", parts.save, []
 
     def save(found, path):
         if len(saved) == 2:
@@ -162,7 +162,7 @@ def test_an_interrupted_run_goes_on_but_only_with_the_same_inputs(molecules, mon
         saved.append(real(found, path))
 
     with monkeypatch.context() as patch:
-        patch.setattr(explaining, "save", save)
+        patch.setattr(parts, "save", save)
         assert "same command again" in run(f"{line} cut", 130)
     assert not Path("cut/predictions.csv").exists()
     assert "another budget" in run(f"{line} cut --budget 2", 1)

@@ -1,7 +1,7 @@
 """The `edgewise` command: parse, call, print. Each command imports its own code, so that help is quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from edgewise.cli.failures import plainly
 if TYPE_CHECKING:
     from edgewise.pipeline.study import Study
 
+_RESUMABLE = "Interrupted. Run the same command again, without --overwrite, to go on from here."
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -32,26 +33,27 @@ def train(
     epochs: Annotated[int | None, typer.Option(min=1, help="By default, fewer for more data.")] = None,
     neighbour_labels: Annotated[bool, typer.Option(help="In a network, use the neighbours' known labels.")] = True,
     seed: opt.Seed = 0,
+    device: opt.Device = None,
     overwrite: opt.Overwrite = False,
     reading: opt.Reading,
 ) -> None:
     """Fit a baseline model to your data, and test it on a held-out part."""
     from edgewise.cli import show
+    from edgewise.core.memory import checked_device
     from edgewise.io import read
     from edgewise.pipeline import outputs, training
 
     outputs.in_the_way(output, training.OUTPUTS, overwrite, reading.paths(data))
+    options: dict[str, Any] = {"seed": seed, "device": checked_device(device or "cpu"), "overwrite": overwrite}
     loaded = read(data, target=target, task=task, **reading.given())
     show.loaded(loaded)
-    outcome = training.train(
-        loaded, output, split=split, epochs=epochs, neighbour_labels=neighbour_labels, seed=seed, overwrite=overwrite
-    )
+    outcome = training.train(loaded, output, split=split, epochs=epochs, neighbour_labels=neighbour_labels, **options)
     show.trained(outcome, loaded, output)
 
 
 @app.command()
 @opt.grouped
-@plainly("Interrupted. Run the same command again, without --overwrite, to go on from here.")
+@plainly(_RESUMABLE)
 def explain(
     model: opt.Model,
     data: opt.Data,
@@ -61,6 +63,7 @@ def explain(
     budget: opt.Budget = None,
     only: opt.Only = None,
     limit: opt.Limit = None,
+    workers: opt.Workers = None,
     overwrite: opt.Overwrite = False,
     asking: opt.Asking,
     reading: opt.Reading,
@@ -72,9 +75,10 @@ def explain(
     from edgewise.cli import show
     from edgewise.pipeline import explaining
 
-    explaining.check_folder(output, overwrite, reading.paths(data, asking.background))
+    explaining.OUTPUTS.check(output, overwrite, reading.paths(data, asking.background))
     study, items = _study(model, data, reading, asking, only, limit, (None, explaining.USUAL_NODES))
-    show.explained(explaining.explain(study, items, output, method=method, budget=budget, overwrite=overwrite), output)
+    options: dict[str, Any] = {"method": method, "budget": budget, "workers": workers, "overwrite": overwrite}
+    show.explained(explaining.explain(study, items, output, **options), output)
 
 
 @app.command()
@@ -110,7 +114,7 @@ def evaluate(
 
 @app.command()
 @opt.grouped
-@plainly()
+@plainly(_RESUMABLE)
 def corrupt(
     model: opt.Model,
     data: opt.Data,
@@ -123,19 +127,19 @@ def corrupt(
     budget: opt.Budget = None,
     only: opt.Only = None,
     limit: opt.Limit = None,
+    workers: opt.Workers = None,
     overwrite: opt.Overwrite = False,
     asking: opt.Asking,
     reading: opt.Reading,
 ) -> None:
     """Write corrupted copies of your data, and show how predictions and explanations moved."""
     from edgewise.cli import show
-    from edgewise.pipeline import corrupting, outputs
+    from edgewise.pipeline import corrupting
 
-    outputs.in_the_way(output, corrupting.OUTPUTS, overwrite, reading.paths(data, asking.background))
+    corrupting.OUTPUTS.check(output, overwrite, reading.paths(data, asking.background))
     study, items = _study(model, data, reading, asking, only, limit, (corrupting.USUAL_GRAPHS, corrupting.USUAL_NODES))
-    changes = corrupting.corrupt_and_explain(
-        study, items, output, kind=kind, ratio=ratio, mode=mode, method=method, budget=budget, overwrite=overwrite
-    )
+    options: dict[str, Any] = {"method": method, "budget": budget, "workers": workers, "overwrite": overwrite}
+    changes = corrupting.corrupt_and_explain(study, items, output, kind=kind, ratio=ratio, mode=mode, **options)
     show.corrupted(changes, output)
 
 

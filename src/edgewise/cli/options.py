@@ -33,6 +33,12 @@ def _budget(text: str) -> float:
     return value
 
 
+def _workers(text: str) -> int | str:
+    if not (":" in text or (text.isdecimal() and int(text))):
+        raise typer.BadParameter("give a number of processes, or a Dask scheduler's address such as tcp://host:8786.")
+    return text if ":" in text else int(text)
+
+
 Model = Annotated[str, typer.Argument(help="A folder from train, or package.module:function.", show_default=False)]
 Data = Annotated[str, typer.Argument(help="A file, a TU or OGB folder, or a data set's name.", show_default=False)]
 Folder = Annotated[Path, _option("The folder for the results.", "--output", "-o")]
@@ -44,6 +50,10 @@ Budget = Annotated[
 ]
 Only = Annotated[list[str] | None, _option("Only the row or node with this id. May be repeated.", metavar="ID")]
 Limit = Annotated[int | None, _option("At most this many rows or nodes, drawn at random.", min=1)]
+Workers = Annotated[
+    Any, _option("A number of local processes, or a Dask scheduler's address.", parser=_workers, metavar="N|ADDRESS")
+]
+Device = Annotated[str | None, _option("Where the model runs, such as cpu, cuda or cuda:1.")]
 TASKS = "multiclass, binary, multilabel or regression"
 
 
@@ -75,6 +85,7 @@ class Asking:
     target: Annotated[str | None, _option("The class, label or value to explain, if not the prediction.")] = None
     tolerance: Annotated[float | None, _option("For regression: how far a value may move and be the same.")] = None
     seed: Seed = 0
+    device: Device = None
     task: Annotated[str | None, _own(f"What its outputs mean: {TASKS}.")] = None
     names: Annotated[list[str] | None, _own("The name of a class or output. Repeat it for each.", "--label")] = None
     featuriser: Annotated[str | None, _own("package.module:function, from a SMILES to a PyG Data.")] = None

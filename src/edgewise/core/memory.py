@@ -1,5 +1,6 @@
-"""How many edges to run at once."""
+"""The device, and how many edges to run on it at once."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,12 +8,22 @@ import torch
 from torch import nn
 from torch.nn.parameter import is_lazy
 
-from edgewise.errors import ModelError
+from edgewise.errors import InputError, ModelError
 
 CPU_CHUNK, GPU_CHUNK = 2**14, 2**18
 """Edges per chunk. On a CPU, larger chunks fall out of the cache and gain nothing."""
 _COPIES = 8
 """A rough count of the values that a pass and its gradient hold for each edge and each output of a layer."""
+
+
+def checked_device(name: str) -> torch.device:
+    """The named device, once a number has been there and back."""
+    try:
+        (probe := torch.zeros(1, device=name)).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = re.split(r"\n|(?<=\.) ", str(error))[0].rstrip(".")
+        raise InputError(f"Cannot use the device {name!r}: {cause}. Usual ones are cpu, cuda and cuda:1.") from error
+    return probe.device
 
 
 def chunk_edges_for(model: nn.Module, device: torch.device) -> int:

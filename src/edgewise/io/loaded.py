@@ -1,8 +1,8 @@
 """What every reader returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,13 @@ class Loaded:
     encoding: Encoding
     notes: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+
+    def without(self, errors: dict[int, str]) -> Self:
+        """The same rows, of which those with these graphs are now bad, for these causes."""
+        good = [item for item in range(len(self.graphs)) if item not in errors]
+        old, places = self.rows["item"], {item: place for place, item in enumerate(good)}
+        items, causes = old.map(places).fillna(-1).astype(int), old.map(errors).fillna(self.rows.error)
+        return replace(self, graphs=[self.graphs[i] for i in good], rows=self.rows.assign(item=items, error=causes))
 
     def __repr__(self) -> str:
         good = int((self.rows["item"] >= 0).sum())

@@ -36,7 +36,7 @@ class Units(nn.Module):
                 self.mean[place], self.spread[place] = known.mean(), float(known.std(correction=0)) or 1.0
 
     def standard(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) / self.spread
+        return (rows - self.mean.to(rows.device)) / self.spread.to(rows.device)
 
     def original(self, rows: Tensor) -> Tensor:
         return rows * self.spread + self.mean

@@ -1,6 +1,10 @@
 """`corrupt`: corrupted copies of the input, and how predictions and explanations moved."""
 
+import warnings
 from collections import Counter
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +19,17 @@ from edgewise.core.problem import own_torch_state
 from edgewise.corruptions import corrupt
 from edgewise.corruptions.corrupt import ATTACKS
 from edgewise.errors import InputError
-from edgewise.pipeline import tables
+from edgewise.pipeline import parts, resuming, tables
 from edgewise.pipeline.explaining import REPORT
-from edgewise.pipeline.outputs import clear
 from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
-from edgewise.storage import SUFFIX, save, write_csv
+from edgewise.storage import SUFFIX, load, save, write_csv
+from edgewise.workers import Workers, executor
 
 CHANGES, EDITS, COPIES = "changes.csv", "edits.csv", "corrupted-edges.csv"
 BEFORE, AFTER = f"clean{SUFFIX}", f"corrupted{SUFFIX}"
-OUTPUTS = (REPORT, CHANGES, EDITS, COPIES, BEFORE, AFTER)
+_SCRATCH = "unfinished"
+OUTPUTS = resuming.Outputs((REPORT, CHANGES, EDITS, COPIES, BEFORE, AFTER), _SCRATCH, f"{_SCRATCH}/run.json")
 USUAL_GRAPHS, USUAL_NODES = 200, 30
 
 
@@ -38,26 +43,49 @@ def corrupt_and_explain(
     mode: str,
     method: str,
     budget: float | None = None,
+    workers: Workers = None,
     overwrite: bool = False,
 ) -> pd.DataFrame:
     """Write the files, and return the table in `changes.csv`."""
-    with status("Corrupting"):
-        copies = _copies(study, items, kind, ratio, mode)
-    with status("Explaining before and after"):
-        ready = study.method(method)
-        before, after = (study.explain(ready, items, budget, graphs) for graphs in (None, copies))
-        moved = [_movement(study, *case) for case in zip(before, after, _changed(study, items, copies))]
-        changes = tables.edge_table(study, items, [pd.DataFrame([cells], dtype=object) for cells in moved])
+    with executor(workers) as pool:
+        with status("Preparing the method"):
+            copies_of = partial(_copies, kind=kind, ratio=ratio, mode=mode)
+            network, ready = copies_of(study, items) if study.network else None, study.method(method)
+
+            def work(study: Study, items: list[int]) -> list[Explanation]:
+                """Two explanations per item: before and after."""
+                versions = None, network or copies_of(study, items)
+                return [*chain(*zip(*(study.explain(ready, items, budget, graphs) for graphs in versions)))]
+
+            with warnings.catch_warnings(action="ignore"):  # they come again
+                study.check_works(partial(work, study), items)
+            plan = parts.plan(study, items, folder / _SCRATCH, passes=2)
+            options = {"kind": kind, "ratio": ratio, "mode": mode, "method": ready.name, "budget": repr(budget)}
+        OUTPUTS.begin(folder, resuming.identity(study, plan, options), overwrite)
+        errors = parts.complete(study, work, plan, pool, "Corrupting and explaining")[1]
     with status("Writing"):
-        clear(folder, OUTPUTS, overwrite)
-        save(before, folder / BEFORE)
-        save(after, folder / AFTER)
-        write_csv(changes, folder / CHANGES)
+        items, pairs = [item for item in items if item not in errors], load(folder / _SCRATCH)
+        copies = network or [one.graph for one in pairs[1::2]]
+        before, after = _as_one_call(pairs[::2], study.instances(items)[0]), _as_one_call(pairs[1::2], copies)
+        moved = [_movement(study, *case) for case in zip(before, after, _changed(study, items, copies), strict=True)]
+        changes = tables.edge_table(study, items, [pd.DataFrame([cells], dtype=object) for cells in moved])
+        # These files may be left from an attempt that was interrupted at this stage.
+        save(before, folder / BEFORE, overwrite=True)
+        save(after, folder / AFTER, overwrite=True)
+        write_csv(changes, folder / CHANGES, overwrite=True)
         for name, describe in ((EDITS, _edits), (COPIES, _edge_list)):
             frames = [describe(study, graph) for graph in copies]
-            write_csv(frames[0] if study.network else tables.edge_table(study, items, frames), folder / name)
+            table = frames[0] if study.network else tables.edge_table(study, items, frames)
+            write_csv(table, folder / name, overwrite=True)
         study.report(after, folder / REPORT, f", corrupted ({kind}, {ratio:.0%})")
+    OUTPUTS.discard_parts(folder)
     return changes
+
+
+def _as_one_call(found: list[Explanation], graphs: list[Data]) -> list[Explanation]:
+    """Each part numbers its graphs from 0, and has a copy of a network."""
+    places = [place if one.level.name == "graph" else one.index for place, one in enumerate(found)]
+    return [replace(one, index=place, graphs=graphs) for one, place in zip(found, places)]
 
 
 def _copies(study: Study, items: list[int], kind: str, ratio: float, mode: str) -> list[Data]:
@@ -76,8 +104,8 @@ def _changed(study: Study, items: list[int], copies: list[Data]) -> list[bool]:
     graphs, nodes = study.instances(items)
     with own_torch_state():
         clean, noisy = (Problem(study.model, each, Question(**study.question), nodes) for each in (graphs, copies))
-        outputs = torch.cat([game.whole for _, game in noisy.games()])
-        return [flag for ids, game in clean.games() for flag in game.aim.changed(outputs[ids]).tolist()]
+        outputs = torch.stack(noisy.each(lambda _, game: [*game.whole], range(len(items))))
+        return clean.each(lambda ids, game: game.aim.changed(outputs[ids]).tolist(), range(len(items)))
 
 
 def _movement(study: Study, before: Explanation, after: Explanation, changed: bool) -> dict[str, Any]:

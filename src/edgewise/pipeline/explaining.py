@@ -1,24 +1,25 @@
-"""`explain`: explanations a chunk at a time, each saved as it is done, and then the tables and the report."""
+"""`explain`: explanations a part at a time, each saved as it is done, and then the tables and the report."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from edgewise.graph.listing import runs
-from edgewise.pipeline import resuming, tables
-from edgewise.pipeline.outputs import in_the_way
+from edgewise.core import Explanation
+from edgewise.pipeline import parts, resuming, tables
 from edgewise.pipeline.progress import counted, status
 from edgewise.pipeline.study import Study
-from edgewise.storage import SUFFIX, load, save, write_csv
+from edgewise.storage import load, write_csv
+from edgewise.workers import Workers, executor
 
 REPORT, PREDICTIONS, EDGES, EXPLANATIONS = "report.html", "predictions.csv", "edges.csv", "explanations"
-OUTPUTS = (REPORT, PREDICTIONS, EDGES, f"{EXPLANATIONS}/part-*{SUFFIX}", resuming.RECORD)
+OUTPUTS = resuming.Outputs((REPORT, PREDICTIONS, EDGES), parts=EXPLANATIONS, record="run.json")
 USUAL_NODES = 100
-_CHUNK_GRAPHS, _CHUNK_EDGES, _CHUNK_NODES = 500, 50_000, 25
+Verdicts = dict[int, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -30,46 +31,54 @@ class Outcome:
     suspected: int
 
 
-def check_folder(folder: Path, overwrite: bool, inputs: list[Path]) -> None:
-    """Refuse a taken folder before the input is read."""
-    in_the_way(folder, OUTPUTS, overwrite or resuming.unfinished(folder) is not None, inputs)
-
-
-def chunks(study: Study, items: list[int]) -> list[list[int]]:
-    if study.network:
-        return [*runs(items, lambda _: 1, _CHUNK_NODES)]
-    return [*runs(items, lambda item: max(study.graphs[item].num_edges, _CHUNK_EDGES // _CHUNK_GRAPHS), _CHUNK_EDGES)]
-
-
 def explain(
-    study: Study, items: list[int], folder: Path, *, method: str, budget: float | None = None, overwrite: bool = False
+    study: Study,
+    items: list[int],
+    folder: Path,
+    *,
+    method: str,
+    budget: float | None = None,
+    workers: Workers = None,
+    overwrite: bool = False,
 ) -> Outcome:
-    with status("Preparing the method"):
-        ready = study.method(method)
-        identity = resuming.identity(study, items, {"method": ready.name, "budget": repr(budget)})
-        study.explain(ready, items[:1], budget)  # a method that refuses this model must not cost the earlier results
-    resuming.begin(folder, identity, OUTPUTS, overwrite)
-    parts = {chunk[0]: folder / EXPLANATIONS / f"part-{n:06}{SUFFIX}" for n, chunk in enumerate(chunks(study, items))}
-    left = [chunk for chunk in chunks(study, items) if not parts[chunk[0]].exists()]
-    resumed = len(items) - sum(map(len, left))
-    for chunk in counted(left, "Explaining", len(items), resumed):
-        save(study.explain(ready, chunk, budget), parts[chunk[0]])
+    verdicts: Verdicts = {}
+    with executor(workers) as pool:
+        with status("Preparing the method"):
+            ready = study.method(method)
 
-    verdicts: dict[int, dict[str, Any]] = {}
+            def work(study: Study, items: list[int]) -> list[Explanation]:
+                return study.explain(ready, items, budget)
 
-    def edge_tables() -> Iterator[pd.DataFrame]:
-        for chunk in counted(chunks(study, items), "Writing the tables", len(items)):
-            found = load(parts[chunk[0]])
-            frames = [one.to_frame() for one in found]
-            verdicts.update((item, tables.verdict(study, one, edges)) for item, one, edges in zip(chunk, found, frames))
-            yield tables.edge_table(study, chunk, frames)
+            study.check_works(partial(work, study), items)  # a refusal must not cost the earlier results
+            plan = parts.plan(study, items, folder / EXPLANATIONS)
+            identity = resuming.identity(study, plan, {"method": ready.name, "budget": repr(budget)})
+        OUTPUTS.begin(folder, identity, overwrite)
+        resumed, errors = parts.complete(study, work, plan, pool, "Explaining")
 
-    # These files may be left from an attempt that was interrupted at this stage.
-    write_csv(edge_tables(), folder / EDGES, overwrite=True)
-    write_csv(tables.predictions(study, verdicts), folder / PREDICTIONS, overwrite=True)
-    saved = counted(map(load, parts.values()), "Writing the report", len(items))
-    about = f": {len(items):,} of {len(study):,}" if len(items) < len(study) else ""
-    study.report((one for found in saved for one in found), folder / REPORT, about)
-    resuming.finish(folder, identity)
+        def edge_tables() -> Iterator[pd.DataFrame]:
+            for edges, found in parts.digest(partial(_tables, study.for_workers()), plan, pool, "Writing the tables"):
+                verdicts.update(found)
+                yield edges
+
+        # These files may be left from an attempt that was interrupted at this stage.
+        write_csv(edge_tables(), folder / EDGES, overwrite=True)
+        write_csv(_predictions(study, verdicts, errors), folder / PREDICTIONS, overwrite=True)
+        about = f": {len(verdicts):,} of {len(study):,}" if len(verdicts) < len(study) else ""
+        saved = counted((load(part.path) for part in plan), "Writing the report", len(verdicts))
+        study.report((one for found in saved for one in found), folder / REPORT, about)
+    OUTPUTS.finish(folder, identity)
     counts = Counter((cells["sufficient"], cells["necessary"]) for cells in verdicts.values())
     return Outcome(resumed, counts, sum(bool(cells.get("suspect_edges")) for cells in verdicts.values()))
+
+
+def _tables(study: Study, _: int, items: list[int], found: list[Explanation]) -> tuple[pd.DataFrame, Verdicts]:
+    frames = [one.to_frame() for one in found]
+    verdicts = {item: tables.verdict(study, one, edges) for item, one, edges in zip(items, found, frames, strict=True)}
+    return tables.edge_table(study, items, frames), verdicts
+
+
+def _predictions(study: Study, verdicts: Verdicts, errors: dict[int, str]) -> pd.DataFrame:
+    """A row that could not be explained keeps its prediction, unless the model has none for it."""
+    table, items = tables.predictions(study, verdicts), study.data.rows["item"].reset_index(drop=True)
+    table.loc[items.isin(study.unanswered), table.columns.difference(["row", "id", "name", "actual", "error"])] = None
+    return table.assign(error=items.map(errors | study.unanswered).fillna(table.error))

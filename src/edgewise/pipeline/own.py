@@ -90,9 +90,7 @@ def featurised(data: Loaded, name: str) -> Loaded:
         data.notes.append(f"{name} has other atoms or bonds than RDKit's, so its graphs are not drawn as molecules.")
         for graph in graphs:
             del graph.smiles
-    old = data.rows["item"]
-    rows = data.rows.assign(item=old.map(items).fillna(-1).astype(int), error=old.map(errors).fillna(data.rows.error))
-    return replace(data, graphs=graphs, rows=rows)
+    return replace(data.without(errors), graphs=graphs)
 
 
 def _bonds(graph: Data) -> tuple[int, set[frozenset[int]]]:

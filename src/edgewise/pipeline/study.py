@@ -1,13 +1,14 @@
 """A model, the user's data and the question about them: what `explain`, `evaluate` and `corrupt` start from."""
 
+import copy
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,22 +18,30 @@ from torch_geometric.data import Data
 
 from edgewise.api import explain
 from edgewise.core import Explanation, Problem, Question
+from edgewise.core.memory import checked_device
 from edgewise.core.problem import own_torch_state
 from edgewise.core.reach import on_whole
+from edgewise.core.shards import Held
 from edgewise.core.task import Task
 from edgewise.errors import EdgewiseError, InputError, ModelError, unknown
 from edgewise.graph import GraphList
+from edgewise.graph.listing import runs
 from edgewise.io import Loaded, read
 from edgewise.methods import Edgewise, resolve
 from edgewise.parts.learned import Learned
 from edgewise.parts.method import Method
-from edgewise.pipeline import own
+from edgewise.pipeline import own, sifting
 from edgewise.pipeline.fitting import default_method
 from edgewise.pipeline.folder import Trained
 from edgewise.pipeline.labels import task_of
 from edgewise.reports import report
 
 _BACKGROUND_GRAPHS, _BACKGROUND_NODES = 1000, 64
+_TRIED_GRAPHS, _TRIED_NODES = 30, 8
+"""What fails on this many rows, drawn at random, is taken to fail on all."""
+_RAW = Question(task="regression", target=0, returns="logits")
+"""Fits any model, and leaves its outputs as they are."""
+Result = TypeVar("Result")
 _OUR_FEATURES = (
     "The features are those of ew.read. If the model was trained on others, pass --featuriser, or give the data as "
     "package.module:function."
@@ -64,7 +73,10 @@ def figure(value: float) -> float:
 
 
 class Study:
-    """An item is a position in `graphs`, or for a network, a node number."""
+    """An item is a position in `graphs`, or for a network, a node number.
+
+    A graph on which the model fails becomes a bad row. A node without an output is listed in `unanswered`.
+    """
 
     def __init__(
         self,
@@ -79,7 +91,9 @@ class Study:
         featuriser: str | None = None,
         background: str | None = None,
         seed: int = 0,
+        device: str | None = None,
     ) -> None:
+        chosen = None if device is None else checked_device(device)
         self.source, self.seed, self.reading, self.featuriser = source, seed, reading, featuriser
         self.trained: Trained | None = None
         if own.names_code(model):
@@ -92,11 +106,16 @@ class Study:
         else:
             raise InputError(f"{model} is neither a folder from `edgewise train` nor package.module:function.")
         self.data = self._read(source, None if self.trained is None else self.trained.encoding)
-        self.graphs = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
+        self.graphs: Any = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
         self.background = self._read(background, self.data.encoding).graphs if background else None
         self.network = self.data.kind == "network"
         self._caveat = [] if self.trained or featuriser or own.names_code(source) else [_OUR_FEATURES]
         self.data.notes += self._caveat
+        self.model.to(chosen)
+        self._partners: list[Data] | None = None
+        self.unanswered: dict[int, str] = {}
+        with own_torch_state():
+            self._raw = self._ask_nodes() if self.network else self._ask_graphs()
         self.question = self._settle(task, target, tolerance, [*(names or ())])
 
     def _read(self, source: str, like: dict[str, Any] | None) -> Loaded:
@@ -105,17 +124,47 @@ class Study:
             raise InputError("A model from `edgewise train` takes files, from which it makes its own features.")
         return own.featurised(data, self.featuriser) if self.featuriser else data
 
+    def _problem(self, items: list[int], question: Question) -> Problem:
+        with self.naming(items):
+            graphs, nodes = self.instances(items)
+            return Problem(self.model, graphs, question, nodes)
+
+    def _ask_graphs(self) -> Tensor:
+        """The model's output for each graph. Those that have none go."""
+
+        def ask(items: list[int]) -> list[Tensor]:
+            problem = self._problem(items, _RAW)
+            with self.naming(items):
+                return problem.each(lambda _, game: [*game.whole.cpu()], range(len(items)))
+
+        self.check_works(ask)
+        rows, errors = sifting.sift_each(ask, runs(range(len(self)), lambda _: 1, _BACKGROUND_GRAPHS))
+        self.data = self.data.without(errors)
+        self.graphs = self.data.graphs
+        vars(self).pop("rows", None)
+        return torch.stack(rows)
+
+    def _ask_nodes(self) -> Tensor:
+        """The model's output for each node."""
+        predictor = self.check_works(lambda items: self._problem(items, _RAW)).predictor
+        whole = GraphList(self.graphs).take([0])
+        raw = on_whole(predictor, whole, whole.node_ids[:, None]).cpu()
+        wrong = (raw.isnan() | raw.isposinf()).any(1).nonzero().view(-1).tolist()
+        self.unanswered = dict.fromkeys(wrong, "The model's output is NaN or infinite.")
+        return raw
+
+    def check_works(self, work: Callable[[list[int]], Result], among: Sequence[int] | None = None) -> Result:
+        """What `work` gives for some single item. If it seems to fail on all, its error."""
+        return sifting.first_success(work, self.sample(_TRIED_NODES if self.network else _TRIED_GRAPHS, among))
+
     def _settle(
         self, task: str | None, target: str | None, tolerance: float | None, names: list[str]
     ) -> dict[str, Any]:
         """Ask the model once what its outputs mean, so that no chunk can come to another reading."""
         probe = Question(task=task, target=0, tolerance=tolerance, returns="logits" if self.trained else None)
-        items = self.sample(_BACKGROUND_GRAPHS if not self.network else 8)
-        with own_torch_state(), self.naming(items):
-            graphs, nodes = self.instances(items)
-            problem = Problem(self.model, graphs, probe, nodes)
-            width = next(problem.games([0]))[1].whole.size(1)
-        self._predictor, task = problem.predictor, problem.task.name
+        with own_torch_state():
+            problem = self._problem(self.sample(_TRIED_NODES if self.network else _BACKGROUND_GRAPHS), probe)
+        self.device, task, width = problem.predictor.device, problem.task.name, self._raw.size(1)
         classifies, choices = task in ("binary", "multiclass"), 2 if task == "binary" else width
         if names and len(names) != choices:
             raise InputError(f"This {task} model needs {choices} uses of --label, in its own order, not {len(names)}.")
@@ -143,16 +192,17 @@ class Study:
 
     def sample(self, count: int, among: Sequence[int] | None = None) -> list[int]:
         """At most `count` items, drawn at random, in the input's order."""
-        return sorted(np.random.default_rng(self.seed).permutation(among or len(self))[:count].tolist())
+        among = among or [item for item in range(len(self)) if item not in self.unanswered]
+        return sorted(np.random.default_rng(self.seed).permutation(among)[:count].tolist())
 
     def choose(self, only: Sequence[str], limit: int | None, usual: int | None) -> list[int]:
         """The items with the ids in `only`, or all; at most `limit` of them, or `usual` if nothing was asked."""
         rows = self.data.rows
         if missing := sorted({*only} - {*rows.id}):
             raise InputError(f"No row has the id {missing[0]!r}. Ids here look like {rows.id.iloc[0]!r}.")
-        items = rows["item"][(rows["item"] >= 0) & (rows.id.isin(only) if only else True)].unique().tolist()
-        if not items:
-            raise InputError("None of the chosen rows could be read.")
+        chosen = rows["item"][rows.id.isin(only)] if only else rows["item"]
+        if not (items := [item for item in chosen.unique().tolist() if item >= 0 and item not in self.unanswered]):
+            raise InputError("None of the chosen rows could be read and given to the model.")
         return self.sample(limit or (None if only else usual) or len(items), items)
 
     def instances(self, items: list[int], graphs: list[Data] | None = None) -> tuple[list[Data], list[int] | None]:
@@ -162,6 +212,8 @@ class Study:
     def method(self, name: str) -> Method:
         """The named method, fitted once if it learns, so that every chunk is explained by the same one."""
         method = resolve(name)
+        if method.scores_with_background():
+            self._partners = self.instances(self.sample(_BACKGROUND_GRAPHS), self.background)[0]
         if isinstance(method, Edgewise):
             if self.trained:
                 return self.trained.method or method
@@ -180,24 +232,21 @@ class Study:
     ) -> list[Explanation]:
         """`graphs` are corrupted copies, to explain in place of the items' own."""
         graphs, nodes = self.instances(items, graphs)
-        mixes = getattr(method, "mixup", None) and not isinstance(method, Learned)
-        options: dict[str, Any] = self.question | {"background": self._partners if mixes else None, "seed": self.seed}
+        partners = self._partners if method.scores_with_background() else None
+        options: dict[str, Any] = self.question | {"background": partners, "seed": self.seed}
         with self.naming(items):
             return explain(self.model, graphs, nodes=nodes, method=method, budget=budget, **options)
 
-    @cached_property
-    def _partners(self) -> list[Data]:
-        return self.instances(self.sample(_BACKGROUND_GRAPHS), self.background)[0]
+    def for_workers(self) -> Self:
+        """A copy without the graphs, which go shard by shard. Nodes share theirs."""
+        other = copy.copy(self)
+        other.data, other.background, other._raw = replace(self.data, graphs=[]), None, self._raw[:0]
+        other.graphs = self.graphs if self.network else Held(len(self))
+        return other
 
     def outputs(self) -> Tensor:
         """Logits, or regression values, for all items."""
-        with own_torch_state(), self.naming(range(len(self))):
-            task = Task(*(self.question[key] for key in ("task", "returns", "target", "tolerance")))
-            if self.network:
-                whole = GraphList(self.graphs).take([0])
-                return task.logits(on_whole(self._predictor, whole, whole.node_ids[:, None])).cpu()
-            games = Problem(self.model, self.graphs, Question(**self.question)).games()
-            return task.logits(torch.cat([game.whole.cpu() for _, game in games]))
+        return Task(*(self.question[key] for key in ("task", "returns", "target", "tolerance"))).logits(self._raw)
 
     def report(self, found: Iterable[Explanation], path: Path, about: str = "") -> None:
         """`about` is added to the heading."""

@@ -66,6 +66,7 @@ def train(
     epochs: int | None = None,
     neighbour_labels: bool = True,
     seed: int = 0,
+    device: torch.device | None = None,
     overwrite: bool = False,
 ) -> Outcome:
     if not data.encoding["targets"] and not data.columns:
@@ -83,6 +84,7 @@ def train(
     settings = _settings(data, neighbour_labels) | {"seed": seed}
     trained = Trained(build(data.encoding, settings), settings, data.encoding)
     _measure_units(trained.model, data, labels[parts[0]] if task == "regression" else None)
+    trained.model.to(device)
 
     network, (train_ids, _, test_ids) = data.kind == "network", parts
     epochs = epochs or (_NODE_EPOCHS if network else min(max(_GRAPHS_SEEN // len(train_ids), _EPOCHS[0]), _EPOCHS[1]))
