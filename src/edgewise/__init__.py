@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgewise import conformance, datasets, models
+    from edgewise import bench, conformance, datasets, models
     from edgewise.api import explain
     from edgewise.core import Explanation, Game
     from edgewise.corruptions import Grabnel, corrupt
@@ -73,7 +73,7 @@ _EXPORTS = {
     "reports": ["report"],
     "storage": ["load", "save"],
 }
-_MODULES = ["conformance", "datasets", "models"]
+_MODULES = ["bench", "conformance", "datasets", "models"]
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = [*_HOME, *_MODULES]
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgewise.cli import options as opt
+from edgewise.cli.bench import bench
 from edgewise.cli.failures import plainly
 
 if TYPE_CHECKING:
@@ -141,6 +142,9 @@ def corrupt(
     options: dict[str, Any] = {"method": method, "budget": budget, "workers": workers, "overwrite": overwrite}
     changes = corrupting.corrupt_and_explain(study, items, output, kind=kind, ratio=ratio, mode=mode, **options)
     show.corrupted(changes, output)
+
+
+app.command()(bench)
 
 
 @app.command()

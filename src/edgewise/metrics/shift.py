@@ -37,15 +37,24 @@ class DistributionShift(Metric):
         settings.counts(self, "cross_edges", least=0)
 
     def measure(self, answer: Answer) -> Values:
+        whole, alone, mixed = self.embeddings(answer)
+        return dict(zip(self.better, (*distances(whole, alone), *distances(whole, mixed))))
+
+    def embeddings(self, answer: Answer) -> Tensor:
+        """Three matrices with a row per instance: whole, its subgraph alone, and mixed (NaN where it cannot be)."""
         game, instances = answer.game, answer.run.subject.problem.instances
-        whole = _embed(game, game.graphs)
-        plain = _distances(whole, _embed(game, game.graphs.keep(answer.chosen, game.drop_isolated)))
+        forms = [game.graphs, game.graphs.keep(answer.chosen, game.drop_isolated)]
         needs_own_nodes = isinstance(instances, Crops) and (instances.all_nodes or instances.hops is None)
-        if len(instances) == 1 or needs_own_nodes:
-            mixed = torch.full_like(plain, torch.nan)
-        else:
-            mixed = _distances(whole, _embed(game, self._mixed(answer)))
-        return dict(zip(self.better, (*plain, *mixed)))
+        if len(instances) > 1 and not needs_own_nodes:
+            forms.append(self._mixed(answer))
+        found = [_embed(game, graphs) for graphs in forms]
+        if not (layers := [name for name in found[0] if all(name in blocks for blocks in found)]):
+            raise UnsupportedError(
+                "The distribution shift needs node embeddings, and no graph layer of this model can be read. "
+                "If it is TorchScript, pass the module that it was made from."
+            )
+        joined = [torch.cat([blocks[name] for name in layers], 1) for blocks in found]
+        return torch.stack([*joined, torch.full_like(joined[0], torch.nan)][:3])
 
     def _mixed(self, answer: Answer) -> Graphs:
         other, count = answer.run.on(_partners(answer)), len(answer.game)
@@ -77,13 +86,7 @@ def _embed(game: Game, graphs: Graphs) -> dict[str, Tensor]:
     return found
 
 
-def _distances(whole: dict[str, Tensor], part: dict[str, Tensor]) -> Tensor:
-    """The cosine distances, above the Euclidean ones."""
-    if not (layers := [name for name in whole if name in part]):
-        raise UnsupportedError(
-            "The distribution shift needs node embeddings, and no graph layer of this model can be read. "
-            "If it is TorchScript, pass the module that it was made from."
-        )
-    a, b = (torch.cat([blocks[name] for name in layers], 1) for blocks in (whole, part))
-    euclidean = (a - b).norm(dim=1)
-    return torch.stack([(1 - F.cosine_similarity(a, b)).masked_fill(euclidean == 0, 0), euclidean])
+def distances(whole: Tensor, part: Tensor) -> Tensor:
+    """Between rows: the cosine distances, above the Euclidean ones."""
+    euclidean = (whole - part).norm(dim=1)
+    return torch.stack([(1 - F.cosine_similarity(whole, part)).masked_fill(euclidean == 0, 0), euclidean])

@@ -15,6 +15,7 @@ from torch_geometric.data import Batch, Data
 from edgewise.errors import InputError
 from edgewise.graph.listing import as_sequence
 from edgewise.io import Loaded
+from edgewise.parts.method import Method
 
 _NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
 
@@ -48,6 +49,12 @@ def own_model(name: str) -> nn.Module:
     if not isinstance(model := _function(name)(), nn.Module):
         raise InputError(f"{name} returned a {type(model).__name__}, and it must return a torch.nn.Module.")
     return model
+
+
+def own_method(name: str) -> Method:
+    if not isinstance(method := _function(name)(), Method):
+        raise InputError(f"{name} returned a {type(method).__name__}, and it must return an edgewise.Method.")
+    return method
 
 
 def own_graphs(name: str) -> Loaded:
