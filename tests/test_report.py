@@ -285,6 +285,8 @@ def test_shapes_are_equal_just_when_isomorphic():
     path, root = nx.path_graph(3), (None, True)
     assert shape(path, {0: root}) == shape(path, {2: root}) != shape(path, {1: root})
     assert shape(nx.DiGraph([(0, 1), (0, 2)])) != shape(nx.DiGraph([(1, 0), (2, 0)]))
+    kinds = {0: ("O", False), 1: ("N", False), 2: (None, True)}
+    assert shape(nx.DiGraph([(0, 1), (2, 1)]), kinds).name() == "the node \N{RIGHTWARDS ARROW} N \N{LEFTWARDS ARROW} O"
     assert [shape(g).name() for g in (nx.cycle_graph(5), nx.star_graph(3))] == ["Ring of 5 nodes", "Star of 4 nodes"]
 
 
@@ -310,8 +312,8 @@ def test_a_motif_recurs_inside_unequal_pieces_and_is_listed_where_it_is_commoner
     found += [made(graph, pairs, prediction=0, **node) for pairs in ({(0, 1), (0, 2)}, {(0, 1), (0, 3)}, {(0, 1)})]
     page = visit(found, classes=["ham", "spam"], note="Test accuracy: 0.9")
     ham, spam = (group.locator(".name") for group in page.locator(".group").all())
-    expect(ham).to_have_text([re.compile("One edge at the node: 1 . ham"), re.compile("Path of 3 .* ham")])
-    expect(spam).to_have_text([re.compile("Path of 3 nodes at the node: 2 . spam")])
+    expect(ham).to_have_text([re.compile(f"^{name}$") for name in ("the node . ham", "ham . the node . spam")])
+    expect(spam).to_have_text([re.compile("^spam . the node . spam$")])
     expect(page.locator("#note")).to_have_text("Test accuracy: 0.9")
     page.select_option("#verdict", "mistaken")
     expect(page.locator("#cases .prediction")).to_have_text(["ham"] * 3)

@@ -63,13 +63,19 @@ def captioned(found: "Explanation", names: Names) -> Scene:
 def _title(found: "Explanation", wiring: Wiring, labels: dict[int, str], noun: str) -> str:
     if not wiring.roots:
         name = wiring.stores.whole.get("name")
-        return f"{noun} {found.index}" if name is None or not str(name) else str(name)
+        name = str(found.index if name is None or not str(name) else name)
+        return f"{noun} {name}" if name.isdigit() else name
     ends = " \N{EN DASH} ".join(labels[node] for node in wiring.roots)
     return f"{found.level.name.capitalize()} {ends}" if labels[wiring.roots[0]].isdigit() else ends
 
 
 def _categories(found: "Explanation", wiring: Wiring, names: Names) -> list[str] | None:
-    """Each node's class in the data where nodes are classified, or its column of a one-hot `x` where graphs are."""
+    """Each node's class in the data where nodes are classified, or its column of a one-hot `x` where graphs are.
+
+    The graph's own `node_kinds` come first.
+    """
+    if "node_kinds" in wiring.stores.whole:
+        return [*map(str, wiring.names(found.node_ids.tolist(), "node_kinds"))]
     if found.level.name == "graph":
         x = wiring.stores.nodes[NODE].get("x")
         if not isinstance(x, Tensor) or x.dim() != 2 or x.size(1) < 2:

@@ -48,10 +48,10 @@ class Wiring:
     def relations(self) -> list[str]:
         return [self.schema.edge_types[kind][1] for kind in self.relation.tolist()]
 
-    def names(self, nodes: Iterable[int]) -> list[Any]:
-        """Each node's entry in `node_names`, or else its number among the nodes of its type."""
+    def names(self, nodes: Iterable[int], key: str = "node_names") -> list[Any]:
+        """Each node's entry in the list `key`, or else its number among the nodes of its type."""
         numbers = np.fromiter(nodes, np.int64)
-        kinds, lists = self._kinds(numbers), [*map(self._names_of, self.schema.node_types)]
+        kinds, lists = self._kinds(numbers), [self._names_of(kind, key) for kind in self.schema.node_types]
         return [lists[kind][own] for kind, own in zip(kinds.tolist(), (numbers - self.starts[kinds]).tolist())]
 
     def node_labels(self, node_type: str) -> Tensor | None:
@@ -68,9 +68,9 @@ class Wiring:
     def _kinds(self, nodes: Ids) -> Ids:
         return np.searchsorted(self.starts, nodes, side="right") - 1
 
-    def _names_of(self, node_type: str) -> Any:
+    def _names_of(self, node_type: str, key: str) -> Any:
         count = self.stores.node_counts[node_type]
-        names = self.stores.nodes[node_type].get("node_names", range(count))
+        names = self.stores.nodes[node_type].get(key, range(count))
         if len(names) != count:
-            raise InputError(f"node_names has {len(names)} entries, but there are {count} nodes.")
+            raise InputError(f"{key} has {len(names)} entries, but there are {count} nodes.")
         return names.tolist() if hasattr(names, "tolist") else names

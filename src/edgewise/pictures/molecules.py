@@ -10,6 +10,8 @@ from edgewise.graph import AnyData
 from edgewise.graph.schema import EDGE, read
 
 Pairs = set[tuple[int, ...]]
+_ADDED = Chem.RWMol(Chem.MolFromSmarts("*.*"))
+_ADDED.AddBond(0, 1, Chem.BondType.HYDROGEN)
 
 
 def parse(graph: AnyData) -> Chem.Mol | None:
@@ -59,7 +61,7 @@ def depict(parsed: Chem.Mol, graph: AnyData) -> Chem.Mol:
 
 def added_bonds(drawn: Chem.Mol) -> Pairs:
     """The atom pairs that `depict` joined."""
-    return {pair for pair in _bonds(drawn) if drawn.GetBondBetweenAtoms(*pair).GetBondType() == Chem.BondType.HYDROGEN}
+    return _pairs(drawn.GetSubstructMatches(_ADDED, maxMatches=drawn.GetNumBonds()))
 
 
 def _bonds(parsed: Chem.Mol) -> Pairs:

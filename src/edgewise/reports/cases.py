@@ -10,9 +10,9 @@ from torch import Tensor
 from edgewise.core import Explanation
 from edgewise.core.scenes import scene
 from edgewise.core.wiring import Wiring
-from edgewise.core.wording import Names, Outcome, verdict
+from edgewise.core.wording import Names, Outcome, counted, verdict
 from edgewise.graph import AnyData
-from edgewise.pictures.molecules import depict, parse
+from edgewise.pictures.molecules import added_bonds, depict, parse
 from edgewise.pictures.scene import Scene
 from edgewise.reports.drawing import draw_molecule
 from edgewise.reports.fragments import fragment, parts
@@ -55,11 +55,14 @@ class Case:
                 for source, target, score, flag in zip(*scene.ends.tolist(), scene.scores.tolist(), flags.tolist())
             ],
         }
+        texts = self.texts
         if self.structure is not None:
-            picture |= draw_molecule(depict(Chem.Mol(self.structure[0]), self.structure[1]))
+            picture |= draw_molecule(drawn := depict(Chem.Mol(self.structure[0]), self.structure[1]))
+            if added := added_bonds(drawn):
+                texts = texts | {"cut": f"Dotted: {counted(len(added), 'bond')} that the SMILES lacks."}
         facts = {name: getattr(self, name) for name in ("verdict", "size", "regression", "mistaken", "values")}
         listed = [motifs[motif] for motif in self.motifs if motif in motifs]
-        return self.texts | facts | {"group": group, "motifs": listed, "picture": picture}
+        return texts | facts | {"group": group, "motifs": listed, "picture": picture}
 
 
 def describe(one: Explanation, position: int, names: Names) -> Case:

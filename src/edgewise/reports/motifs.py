@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, pairwise, permutations
 
 import networkx as nx
 
@@ -118,6 +118,8 @@ class Shape:
         """Its form in words, and the kinds of its nodes."""
         nodes, edges = len(self.roles), len(self.arcs)
         degrees = Counter(end for arc in self.arcs for end in arc[:2]).values()
+        if nodes == edges + 1 <= 3 and all(kind or root for kind, root in self.roles):
+            return self._spelt("an end" if link else "the node")
         if edges == 1:
             form = "One edge" if nodes == 2 else "Self-loop"
         elif edges == nodes - 1:
@@ -131,6 +133,16 @@ class Shape:
         kinds = Counter(kind for kind, root in self.roles if kind is not None and not root)
         listed = ", ".join(f"{count} \N{MULTIPLICATION SIGN} {kind}" for kind, count in kinds.most_common())
         return f"{form}{place}: {listed}" if listed else form + place
+
+    def _spelt(self, explained: str) -> str:
+        """A path of one or two edges, node by node."""
+        words = [(f"the {kind}" if kind else explained) if root else str(kind) for kind, root in self.roles]
+        signs = {(a, b): "\N{EN DASH}" for arc in self.arcs for a, b in (arc[:2], arc[1::-1])}
+        for source, target, _ in (arc for arc in self.arcs if arc[2]):
+            signs[source, target], signs[target, source] = "\N{RIGHTWARDS ARROW}", "\N{LEFTWARDS ARROW}"
+        walks = (walk for walk in permutations(range(len(words))) if all(step in signs for step in pairwise(walk)))
+        walk = min(walks, key=lambda walk: (not self.roles[walk[0]][1], words[walk[0]]))
+        return words[walk[0]] + "".join(f" {signs[step]} {words[step[1]]}" for step in pairwise(walk))
 
 
 _shared = lru_cache(maxsize=4096)(Shape)  # the same object needs no comparing
