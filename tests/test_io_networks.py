@@ -109,6 +109,15 @@ def test_edge_list_forms(text, put):
     assert (pairs(loaded), len(loaded.rows), loaded.problems) == ({("1", "2"), ("2", "3")}, 3, [])
 
 
+def test_ids_saved_as_floats_match_and_unread_weights_are_noted(put):
+    edges = put("e.csv", "from,to,amount\n1.0,2.0,$5\n2.0,30.0,$7\n")
+    loaded = read(edges, nodes=put("n.csv", "id;age\n1,0;20,5\n2,0;31\n30,0;40\n"))
+    assert ([*loaded.rows.id], loaded.graphs[0].num_edges, loaded.problems) == (["1", "2", "30"], 4, [])
+    assert "Column 'amount' holds no plain numbers, so edges have no weights." in loaded.notes
+    lists = put("f.json", '{"1": [Infinity, null], "2": [1.5, null], "30": [2.5, null]}')
+    assert read(edges, features=lists).graphs[0].x.tolist() == [[0, 0], [-1, 0], [1, 0]]
+
+
 def test_feature_lists(put):
     edges = put("e.csv", "id_1,id_2\n1,2\n2,3\n")
     tags = read(edges, features=put("f.json", '{"3": [7], "1": [7, 40], "2": [40]}'))
@@ -149,10 +158,11 @@ def test_unknown_node_in_a_graph_file(put):
         ("e.csv", EDGES, {"target": "fraud"}, "option nodes"),
         ("e.csv", "buyer,shop,day\nAnn,Aldi,Mon\nBob,Lidl,Tue\n", {}, "set source and destination"),
         ("n.csv", NODES, {}, "If this table lists nodes"),
+        ("n.csv", "Id,Label\nAnn,Ann\nBob,Bob\nCy,Cy\n", {}, "If this table lists nodes"),
         ("g.gml", "graph [ node [ id 1 ]", {}, "ends before"),
         ("g.graphml", "<graphml><graph>", {}, "not valid XML"),
         ("g.graphml", "<graphml><graph/><graph/></graphml>", {}, "holds 2 graphs"),
-        ("g.json", '{"1": [2]}', {}, "pass this file as features"),
+        ("g.json", '{"1": [2]}', {}, "give this file as the option features"),
         ("g.json", '{"nodes": [', {}, "not valid JSON"),
     ],
 )

@@ -5,11 +5,15 @@ import openpyxl
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from rdkit import Chem
 
 from edgewise.datasets import from_smiles
 from edgewise.errors import InputError
 from edgewise.io import files, molecules, read
+from edgewise.io.numbers import numbers
+from edgewise.io.table import Table
 
 ROWS = [
     ["id", "smiles", "logS", "toxic"],
@@ -205,6 +209,13 @@ def test_sdf(load):
 def test_refusals_name_the_cause(content, options, cause, load):
     with pytest.raises(InputError, match=cause):
         load(content, **options)
+
+
+@given(st.lists(st.from_regex(r"-?[0-9]{1,12}(\.[0-9]{1,9})?(e-?[0-9])?", fullmatch=True), min_size=1))
+def test_numbers_are_read_as_python_reads_them(cells):
+    for mark in ".,":
+        table = Table.of_records("t", [{"v": cell.replace(".", mark)} for cell in [*cells, "0.5", "nAn"]], "row")
+        assert numbers(table, "v", None).fillna(7).tolist() == [*map(float, cells), 0.5, 7]
 
 
 def test_decimal_settles_it(load):

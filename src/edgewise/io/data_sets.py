@@ -76,7 +76,8 @@ def _tu_parts(archive: Archive, name: str) -> tuple[list[Data], pd.DataFrame, En
     elements = _tu.ELEMENTS.get(name, ())
     if graphs[0].num_node_features == len(elements):
         for graph in graphs:
-            graph.node_names = [f"{elements[kind]}{at}" for at, kind in enumerate(graph.x.argmax(1).tolist(), 1)]
+            graph.node_kinds = [elements[kind] for kind in graph.x.argmax(1).tolist()]
+            graph.node_names = [f"{kind}{at}" for at, kind in enumerate(graph.node_kinds, 1)]
     targets = _tu.read_targets(archive, len(graphs))
     if name == "Mutagenicity" and "class" in targets:
         targets["class"] = targets["class"].map({0: "mutagen", 1: "nonmutagen"})

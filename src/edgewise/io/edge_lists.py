@@ -23,6 +23,8 @@ def ends_by_content(table: Table) -> tuple[str, str] | None:
     sources, destinations = set(table[source]), set(table[destination])
     # A row number beside a class of 0 or 1 shares values as well.
     is_list = len(sources) == len(table) and len(destinations) <= 2 and table.headed
+    # So does a table of nodes whose names are their ids.
+    is_list |= 2 * (table[source] == table[destination]).sum() > len(table)
     return (source, destination) if sources & destinations - {""} and not is_list else None
 
 

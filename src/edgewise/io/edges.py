@@ -12,7 +12,7 @@ from edgewise.io import names
 from edgewise.io.loaded import Encoding
 from edgewise.io.numbers import numbers
 from edgewise.io.options import Options
-from edgewise.io.table import Table, is_missing
+from edgewise.io.table import Table, mapped
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Edges:
 
 def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     table = given.table
-    ends = np.stack([ids.get_indexer(pd.Index(table[column])) for column in (given.source, given.destination)])
+    ends = np.stack(
+        [ids.get_indexer(pd.Index(table[column], dtype=object)) for column in (given.source, given.destination)]
+    )
     errors = dict(table.errors)
     for end, found in zip((given.source, given.destination), ends):
         for row, cell in table[end][found < 0].items():
@@ -54,14 +56,15 @@ def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     good = ~table.cells.index.isin(list(errors))
 
     one_way = _one_way(given, options)[good]
-    column = _weight_column(given, options)
+    remarks: list[str] = []
+    column = _weight_column(given, options, remarks)
     weights = np.ones(len(table)) if column is None else _weights(table, column, options, problems)
     ends, weights = ends[:, good], weights[good]
     mirrored = ~one_way & (ends[0] != ends[1])
     listed = torch.from_numpy(np.concatenate([ends, ends[::-1, mirrored]], axis=1))
     edge_index, total = coalesce(listed, torch.from_numpy(np.r_[weights, weights[mirrored]]), len(ids))
 
-    if column is not None and not options.like and not options.weight and len(np.unique(weights)) < 2:
+    if column is not None and not options.like and not options.weight and np.ptp(weights) == 0:
         column = None
     # Amounts span orders of magnitude, and a network learns badly from those.
     edge_attr = None if column is None else (total.sign() * total.abs().log1p()).float().unsqueeze(1)
@@ -69,10 +72,10 @@ def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     notes = [f"Edges are {'directed' if directed else 'undirected'}" + (f", with {column!r}." if column else ".")]
     if edge_index.size(1) < listed.size(1):
         notes.append("Edges that are listed more than once were merged.")
-    if len(lonely := ids.delete(np.unique(ends))):
+    if len(lonely := ids[np.bincount(ends.ravel(), minlength=len(ids)) == 0]):
         notes.append(f"Nodes without an edge: {len(lonely):,}, such as {lonely[-1]!r}.")
     encoding = {"directed": directed, "direction": _forced(options), "weight": column}
-    return Edges(edge_index, edge_attr, encoding, problems, notes)
+    return Edges(edge_index, edge_attr, encoding, problems, notes + remarks)
 
 
 def _forced(options: Options) -> bool | None:
@@ -87,12 +90,12 @@ def _one_way(given: EdgeList, options: Options) -> np.ndarray:
     if (forced := _forced(options)) is not None:
         return np.full(len(given.table), forced)
     column = given.table.find("type")
-    stated = given.table[column].map(str.casefold) if column else pd.Series([""] * len(given.table))
+    stated = mapped(given.table[column], str.casefold) if column else pd.Series("", given.table.cells.index)
     default = given.directed or (given.table.unit == "row" and bool(options.like))
     return np.where(stated.isin(("directed", "undirected", "mutual")), stated == "directed", default)
 
 
-def _weight_column(given: EdgeList, options: Options) -> str | None:
+def _weight_column(given: EdgeList, options: Options, notes: list[str]) -> str | None:
     table = given.table
     if options.like and options.like["weight"] is None:
         return None
@@ -100,21 +103,16 @@ def _weight_column(given: EdgeList, options: Options) -> str | None:
         return table.require(options.weight)
     unnamed = table.columns[2:] if not table.headed and len(table.columns) == 3 else []
     column = table.find(*([options.like["weight"]] if options.like else []), *names.WEIGHTS, *unnamed)
-    if (
-        column is None
-        or column in (given.source, given.destination)
-        or numbers(table, column, options.decimal).isna().all()
-    ):
-        if options.like:
-            raise InputError(f"{table.origin} lacks the model's edge weights, {options.like['weight']!r}. Set weight.")
-        return None
-    return column
+    if column is not None and column not in (given.source, given.destination):
+        if numbers(table, column, options.decimal).notna().any():
+            return column
+        notes.append(f"Column {column!r} holds no plain numbers, so edges have no weights.")
+    if options.like:
+        raise InputError(f"{table.origin} lacks the model's edge weights, {options.like['weight']!r}. Set weight.")
+    return None
 
 
 def _weights(table: Table, column: str, options: Options, problems: list[str]) -> np.ndarray:
     values = numbers(table, column, options.decimal)
-    problems += [
-        f"{table.where(row)}: {cell!r} in column {column!r} is not a number, so the edge weighs 1."
-        for row, cell in table[column][values.isna() & ~is_missing(table[column])].items()
-    ]
+    problems += table.unread(column, values.isna(), "a number, so the edge weighs 1")
     return values.fillna(1).to_numpy()

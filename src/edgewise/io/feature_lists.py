@@ -11,6 +11,7 @@ from scipy import sparse
 from edgewise.errors import InputError
 from edgewise.io.graph_files import read_json
 from edgewise.io.loaded import Encoding
+from edgewise.io.numbers import LARGEST
 
 MAX_TAGS = 10_000
 WIDTH = 64
@@ -25,7 +26,8 @@ class Lists:
 def read(path: Path, ids: list[str], problems: list[str]) -> Lists:
     content = read_json(path)
     if not isinstance(content, dict) or not all(
-        isinstance(row, list) and all(isinstance(one, str | int | float) for one in row) for row in content.values()
+        isinstance(row, list) and all(isinstance(one, str | int | float | None) for one in row)
+        for row in content.values()
     ):
         raise InputError(f'{path} must give each node\'s id a list of tags or numbers, as in {{"7": [12, 40]}}.')
     if not any(content.get(node) for node in ids):
@@ -38,7 +40,7 @@ def describe(lists: Lists) -> Encoding:
     """Many tags are projected on their main directions: a dense column for each could take gigabytes."""
     block: Encoding = {"kind": "lists", "name": lists.origin}
     rows = [row for row in lists.rows if row]
-    if any(isinstance(one, float) for row in rows for one in row) or (
+    if any(isinstance(one, float | None) for row in rows for one in row) or (
         len(set(map(len, rows))) == 1 and any(len(set(row)) < len(row) for row in rows)
     ):
         return block | {"width": len(rows[0])}
@@ -57,7 +59,8 @@ def values(lists: Lists, block: Encoding) -> np.ndarray:
         return bags.toarray() if block["axes"] is None else bags @ np.array(block["axes"])
     if any(row and (len(row) != block["width"] or str in map(type, row)) for row in lists.rows):
         raise InputError(f"Each list in {lists.origin} must hold {block['width']} numbers.")
-    return np.array([row or [np.nan] * block["width"] for row in lists.rows], dtype=float)
+    numbers = np.array([row or [np.nan] * block["width"] for row in lists.rows], dtype=float)
+    return np.where(abs(numbers) < LARGEST, numbers, np.nan)
 
 
 def _bags(lists: Lists, tags: list[str]) -> sparse.csr_array:

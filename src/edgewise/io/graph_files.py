@@ -154,7 +154,7 @@ def _node_link(path: Path) -> Parsed:
     if not (isinstance(nodes, list) and isinstance(edges, list)):
         raise InputError(
             f"{path} has no lists 'nodes' and 'links' (or 'edges'). If it gives each node's features, read the "
-            "edge list, and pass this file as features."
+            "edge list, and give this file as the option features."
         )
     nodes = [node if isinstance(node, dict) else {"id": node} for node in nodes]
     edges = [edge if isinstance(edge, dict) else {} for edge in edges]

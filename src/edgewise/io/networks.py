@@ -26,7 +26,7 @@ def read_network(given: EdgeList, declared: Table | None, options: Options) -> L
     good = table.without(errors)
     if not len(good):
         raise InputError(f"{table.origin} has no nodes with an id.")
-    ids = pd.Index(good[key])
+    ids = pd.Index(good[key], dtype=object)
     edges = read_edges(given, ids, options)
     labels = read_labels(good, options)
     if key in labels.columns:
@@ -46,6 +46,7 @@ def read_network(given: EdgeList, declared: Table | None, options: Options) -> L
 def _node_table(given: EdgeList, declared: Table | None, options: Options) -> tuple[Table, str]:
     if options.nodes is not None:
         table = read_table(Path(options.nodes).expanduser(), options.named_columns, options.nodes_sheet)
+        table = table.with_whole_numbers()
         return table, table.require(options.id) if options.id else _id_column(table, given)
     table = declared or Table.of_records(given.table.origin, [{"id": one} for one in given.node_ids()], "node")
     if not len(table):
@@ -60,11 +61,15 @@ def _node_table(given: EdgeList, declared: Table | None, options: Options) -> tu
 def _id_column(table: Table, given: EdgeList) -> str:
     """The column that holds the most ends of edges. A row number can hold them all too, so a name counts first."""
     mentioned = set(given.node_ids())
-    held = {column: len(mentioned.intersection(table.cells.iloc[:, at])) for at, column in enumerate(table.columns)}
+
+    def count(cells: pd.Series) -> int:
+        return len(mentioned.intersection(cells.tolist()))
+
     usual = table.find(*names.NODE_IDS)
-    if usual is not None and 2 * held[usual] >= len(mentioned):
+    if usual is not None and 2 * count(table[usual]) >= len(mentioned):
         return usual
-    best = [column for column, count in held.items() if count == max(held.values())]
+    held = {str(column): count(cells) for column, cells in table.cells.items()}
+    best = [column for column, ends in held.items() if ends == max(held.values())]
     best = [column for column in best if names.is_id(column)] or best
     if not held[best[0]] or any(not table[column].equals(table[best[0]]) for column in best):
         raise InputError(

@@ -16,7 +16,7 @@ from edgewise.io import feature_lists, files, names, structure
 from edgewise.io.loaded import Encoding
 from edgewise.io.numbers import numbers
 from edgewise.io.options import Options
-from edgewise.io.table import Table, category, is_missing, listed
+from edgewise.io.table import Table, category, is_missing, listed, mapped
 from edgewise.io.targets import Labels
 
 MAX_CATEGORIES = 32
@@ -45,7 +45,7 @@ class Features:
 def read_features(nodes: Nodes, options: Options) -> Features:
     paths = [Path(entry).expanduser() for entry in options.features if files.suffix(Path(entry)) == ".json"]
     if len(paths) > 1:
-        raise InputError("features takes one JSON file at most.")
+        raise InputError("The option features takes one JSON file at most.")
     ids = nodes.table[nodes.key].tolist()
     problems: list[str] = []
     notes: list[str] = []
@@ -58,7 +58,7 @@ def read_features(nodes: Nodes, options: Options) -> Features:
     for block in blocks:
         if block["kind"] == "lists":
             if lists is None:
-                raise InputError(f"The model's features came from {block['name']}. Give such a file as features.")
+                raise InputError(f"The model's features came from {block['name']}. Set features to such a file.")
             values = feature_lists.values(lists, block)
         elif block["kind"] in structure.KINDS:
             values = structure.values(nodes.edge_index, ids, block)
@@ -74,8 +74,9 @@ def read_features(nodes: Nodes, options: Options) -> Features:
 
 
 def _spread(values: np.ndarray) -> Encoding:
-    scale = np.nanstd(values, axis=0)
-    return {"mean": np.nanmean(values, axis=0).tolist(), "scale": np.where(scale > 1e-9, scale, 1).tolist()}
+    known = np.ma.masked_invalid(values)
+    scale = known.std(0).filled(1)
+    return {"mean": known.mean(0).filled(0).tolist(), "scale": np.where(scale > 1e-9, scale, 1).tolist()}
 
 
 def _choose(nodes: Nodes, lists: feature_lists.Lists | None, options: Options, notes: list[str]) -> list[Encoding]:
@@ -85,6 +86,8 @@ def _choose(nodes: Nodes, lists: feature_lists.Lists | None, options: Options, n
     entries = [part for entry in entries for part in ([entry] if table.find(entry) else entry.split(","))]
     kinds = [entry for entry in entries if entry in structure.KINDS and not table.find(entry)]
     blocks = [] if lists is None else [feature_lists.describe(lists)]
+    if lists is not None:
+        notes.append(f"The lists in {lists.origin} are read as {'tags' if 'tags' in blocks[0] else 'numbers'}.")
     for entry in (entry for entry in entries if entry not in kinds):
         for column in table.select([entry]):
             if column in reserved and "*" in entry:
@@ -105,15 +108,21 @@ def _choose(nodes: Nodes, lists: feature_lists.Lists | None, options: Options, n
 
 
 def _categories(table: Table, column: str) -> pd.Series:
-    return table[column].map(category).mask(is_missing(table[column]))
+    return mapped(table[column], category).mask(is_missing(table[column]))
+
+
+def _values(table: Table, column: str, options: Options) -> pd.Series:
+    """Numbers, if most filled cells hold one, and else categories."""
+    values = numbers(table, column, options.decimal)
+    return values if 2 * values.count() > (~is_missing(table[column])).sum() else _categories(table, column)
 
 
 def _describe(table: Table, column: str, options: Options) -> Encoding | str:
     """How to encode the column, or why it cannot be done."""
-    cells = _categories(table, column)
+    cells = _values(table, column, options)
     if cells.nunique() + cells.isna().any() < 2:
         return "it is the same for every node"
-    if 2 * numbers(table, column, options.decimal).count() > cells.count():
+    if cells.dtype.kind == "f":
         return {"kind": "number", "name": column}
     if cells.nunique() > MAX_CATEGORIES:
         return f"it has more than {MAX_CATEGORIES} different texts"
@@ -133,15 +142,14 @@ def _doubt(nodes: Nodes, column: str, options: Options) -> str | None:
         return "it is named like a target"
     if is_missing(table[column]).mean() > 0.9:
         return "it is empty for nearly all nodes"
-    values = numbers(table, column, options.decimal)
-    if len(values) > 4 and values.is_unique and (values % 1 == 0).all():
+    values = _values(table, column, options)
+    if len(values) > 4 and values.dtype.kind == "f" and (values % 1 == 0).all() and values.is_unique:
         counts_up = values.max() - values.min() == len(values) - 1 or values.is_monotonic_increasing
         if counts_up or values.min() >= 1e8:
             return "it numbers the nodes"
     if nodes.labels.y is not None:
-        cells = values if 2 * values.count() > _categories(table, column).count() else _categories(table, column)
         for target in nodes.labels.y.reshape(len(table), -1).T.numpy():
-            if _restates(cells, target):
+            if _restates(values, target):
                 return "it restates the target"
     return None
 
@@ -171,8 +179,5 @@ def _column_values(table: Table, block: Encoding, options: Options, problems: li
     else:
         values = _categories(table, column).to_numpy(object)[:, None] == np.array(block["categories"], dtype=object)
         bad, wanted = ~values.any(1), "a value that the model knows"
-    problems += [
-        f"{table.where(row)}: {cell!r} in column {column!r} is not {wanted}, so it counts as empty."
-        for row, cell in table[column][bad & ~is_missing(table[column])].items()
-    ]
+    problems += table.unread(column, bad, f"{wanted}, so it counts as empty")
     return values

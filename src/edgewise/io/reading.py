@@ -85,4 +85,4 @@ def _read_table(table: Table, options: Options) -> Loaded:
             f"{listed(table.columns)}. For molecules, set smiles. For edges, set source and destination. "
             "If this table lists nodes, read the edge list and give this file as the option nodes."
         )
-    return read_network(EdgeList(table, *ends), None, options)
+    return read_network(EdgeList(table.with_whole_numbers(), *ends), None, options)

@@ -46,7 +46,7 @@ def values(edge_index: Tensor, ids: list[str], block: Encoding) -> np.ndarray:
     if 2 * alike < len(block["hubs"]):
         raise InputError(
             "The model places nodes by the hubs of the network that it was trained on, and this network lacks them. "
-            "For a model that carries over to other networks, train with features set to 'degree'."
+            "For a model that carries over to other networks, train with the option features set to 'degree'."
         )
     # Personalised PageRank: how often a short walk from the node ends at each hub, as a share of all the hubs.
     reach = start

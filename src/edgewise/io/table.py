@@ -1,18 +1,24 @@
 """A table of text cells that knows where each row came from."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from edgewise.errors import InputError, unknown
 from edgewise.io.names import plain
 
-MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "-", "?"))
+_MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
+MISSING = frozenset("".join(way) for word in _MISSING_WORDS for way in product(*zip(word, word.upper())))
+"""In every letter case."""
 _LISTED = 30
+_WHOLE = re.compile(r"-?\d+[.,]0")
 
 
 @dataclass(frozen=True)
@@ -48,9 +54,22 @@ class Table:
     def where(self, row: object) -> str:
         return f"{self.origin}, {self.unit} {row}"
 
+    def unread(self, column: str, failed: "pd.Series | np.ndarray", wanted: str) -> list[str]:
+        """A sentence for each cell that `failed`, unless it is empty."""
+        cells = self[column][failed & ~is_missing(self[column])]
+        return [f"{self.where(row)}: {cell!r} in column {column!r} is not {wanted}." for row, cell in cells.items()]
+
     def without(self, errors: Sequence[str]) -> "Table":
         """The rows whose entry in `errors` is empty."""
         return replace(self, cells=self.cells.loc[[not error for error in errors]], errors={})
+
+    def with_whole_numbers(self) -> "Table":
+        """Without the ".0" that an export puts after every id of a column, so that ids match across files."""
+        cells = self.cells.copy(deep=False)
+        for place, (_, column) in enumerate(self.cells.items()):
+            if all(map(_WHOLE.fullmatch, filter(None, column.to_numpy()))):
+                cells.isetitem(place, mapped(column, lambda cell: cell[:-2]).to_numpy())
+        return replace(self, cells=cells.astype(object))
 
     def find(self, *names: str) -> str | None:
         """The column with the first of these names that occurs, in any letter case."""
@@ -93,8 +112,14 @@ def category(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
 
 
+def mapped(cells: pd.Series, function: Callable[[Any], object]) -> pd.Series:
+    """`cells.map(function)`, with one call for each different cell."""
+    codes, distinct = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
+    return pd.Series(np.array([*map(function, distinct.tolist())], object)[codes], cells.index, object)
+
+
 def is_missing(cells: pd.Series) -> pd.Series:
-    return cells.isin([cell for cell in cells.unique() if cell.casefold() in MISSING])
+    return cells.isin(MISSING)
 
 
 def listed(names: Sequence[str]) -> str:

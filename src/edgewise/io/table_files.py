@@ -4,10 +4,11 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 
 from edgewise.errors import InputError, unknown
@@ -27,7 +28,7 @@ def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = Non
     if ending not in SUFFIXES:
         raise InputError(f"{path} is not a table. Its name must end in one of {', '.join(SUFFIXES)}.")
     if ending in (".xlsx", ".xlsm"):
-        return _assemble(path.name, _sheet_rows(path, sheet), expected, None)
+        return _assemble(path.name, iter(_sheet_rows(path, sheet)), expected, None)
     if sheet is not None:
         raise InputError(f"{path} has no sheets. The option sheet is for Excel files.")
     if ending not in TEXT:
@@ -35,7 +36,7 @@ def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = Non
     content = files.read_text(path)
     delimiter = _delimiter(content[:1_000_000], expected, spaces=ending != ".csv")
     files.check_size(path, content.count(delimiter) + content.count("\n"), files.MAX_CELLS, "cells")
-    return _assemble(path.name, list(_text_rows(content, delimiter, path.name)), expected, delimiter)
+    return _assemble(path.name, _text_rows(content, delimiter, path.name), expected, delimiter)
 
 
 def _text_rows(content: str, delimiter: str, origin: str | None = None) -> Iterator[Row]:
@@ -45,7 +46,7 @@ def _text_rows(content: str, delimiter: str, origin: str | None = None) -> Itera
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
-            if any(cells := [cell.strip() for cell in cells]):
+            if any(cells := [*map(str.strip, cells)]):
                 is_comment = delimiter == " " and cells[0] in ("#", "%")
                 yield number, [" ".join(cells[:2]), *cells[2:]] if is_comment else cells
     except csv.Error as error:
@@ -124,28 +125,31 @@ def _parquet(path: Path) -> Table:
     return Table(path.name, cells)
 
 
-def _assemble(origin: str, rows: list[Row], expected: Sequence[str], delimiter: str | None) -> Table:
-    if not rows:
+def _assemble(origin: str, rows: Iterator[Row], expected: Sequence[str], delimiter: str | None) -> Table:
+    if not (sample := [*islice(rows, _SAMPLE)]):
         raise InputError(f"{origin} is empty.")
-    start, headed = find_header([cells for _, cells in rows[:_SAMPLE]], expected)
-    first = rows[start][1]
-    # Files that were joined end to end repeat their header.
-    body = [row for row in rows[start:] if not (headed and row[1] == first)]
-    if delimiter == " ":
-        body = [row for row in body if not row[1][0].startswith(("# ", "% "))]
-    if not body:
+    start, headed = find_header([cells for _, cells in sample], expected)
+    first, body = sample[start][1], chain(sample[start:], rows)
+    width, given = len(first), first if headed else []
+    if delimiter is None:  # a sheet's cells cannot slip into the next column, so a remark beside the table does no harm
+        body = chain(kept := [*body])
+        width = max(len(cells) for _, cells in kept)
+    # One list of all cells: a list for each of a million rows would keep the garbage collector busy.
+    numbers, flat, errors = [], list[str](), {}
+    advice = f" Quote text with a {delimiter!r}."
+    for number, cells in body:
+        if cells == given or (delimiter == " " and cells[0].startswith(("# ", "% "))):
+            continue  # files that were joined end to end repeat their header
+        if len(cells) != width:
+            if any(cells[width:]):
+                errors[number] = f"The row has {len(cells)} cells, but the table has {width} columns.{advice}"
+            files.check_size(origin, len(flat), files.MAX_CELLS, "cells")
+            cells = (cells + [""] * width)[:width]
+        numbers.append(number)
+        flat += cells
+    if not numbers:
         raise InputError(f"{origin} has a header but no rows.")
-    # A sheet's cells cannot slip into the next column, so a remark beside the table does no harm.
-    width = len(first) if delimiter else max(len(cells) for _, cells in body + rows[start : start + 1])
-    files.check_size(origin, width * len(body), files.MAX_CELLS, "cells")
-    given = first if headed else []
-    names = [name or f"column{place}" for place, name in enumerate(given + [""] * (width - len(given)), 1)]
-    errors = {
-        number: f"The row has {len(cells)} cells, but the table has {width} columns. Quote text with a {delimiter!r}."
-        for number, cells in body
-        if any(cells[width:])
-    }
-    even = [cells if len(cells) == width else (cells + [""] * width)[:width] for _, cells in body]
-    frame = pd.DataFrame(even, [number for number, _ in body], names, dtype=object)
-    used = [bool(name) or any(frame.iloc[:, place]) for place, name in enumerate((given + [""] * width)[:width])]
-    return Table(origin, frame.loc[:, used], errors, delimiter, headed)
+    grid, given = np.array(flat, object).reshape(-1, width), given + [""] * (width - len(given))
+    used = [place for place, name in enumerate(given) if name or grid[:, place].any()]
+    frame = pd.DataFrame(grid[:, used], numbers, [given[at] or f"column{at + 1}" for at in used], dtype=object)
+    return Table(origin, frame, errors, delimiter, headed)

@@ -10,7 +10,7 @@ from edgewise.errors import InputError
 from edgewise.io.loaded import Encoding
 from edgewise.io.numbers import is_number, numbers
 from edgewise.io.options import Options
-from edgewise.io.table import Table, category, is_missing, listed, text
+from edgewise.io.table import Table, category, is_missing, listed, mapped, text
 
 MAX_CLASSES = 1_000
 _INTEGER_CLASSES = 20
@@ -53,10 +53,7 @@ def read_labels(table: Table, options: Options) -> Labels:
         if column is not None:
             read, wanted = _encode(table, column, encoding, options.decimal)
             values[:, position] = read
-            labels.problems += [
-                f"{table.where(row)}: {cell!r} in column {column!r} is not {wanted}, so it counts as empty."
-                for row, cell in table[column][read.isna() & ~is_missing(table[column])].items()
-            ]
+            labels.problems += table.unread(column, read.isna(), f"{wanted}, so it counts as empty")
     if not like and (empty := np.isnan(values).all(0)).any():
         raise InputError(f"Column {named[empty.argmax()]!r} of {table.origin} has no {encoding['task']} labels.")
     y = torch.from_numpy(values)
@@ -78,11 +75,11 @@ def _encode(table: Table, column: str, encoding: Encoding, decimal: str | None) 
 def _spellings(table: Table, column: str, decimal: str | None) -> pd.Series:
     """The filled cells, with 1, 1.0 and 1,0 made one."""
     cells, values = table[column], numbers(table, column, decimal)
-    return cells.where(values.isna(), values.map(text)).mask(is_missing(cells), "")
+    return cells.where(values.isna(), mapped(values, text)).mask(is_missing(cells), "")
 
 
 def _keys(table: Table, column: str, decimal: str | None) -> pd.Series:
-    return _spellings(table, column, decimal).map(category)
+    return mapped(_spellings(table, column, decimal), category)
 
 
 def _choose(table: Table, columns: list[str], options: Options) -> Encoding:
@@ -101,33 +98,35 @@ def _choose(table: Table, columns: list[str], options: Options) -> Encoding:
         task = "regression"
     if task in ("regression", "multilabel"):
         return {"task": task, "targets": columns, "classes": None}
-    return {"task": "multiclass", "targets": columns, "classes": _classes(table, columns[0], options, kinds)}
+    return {
+        "task": "multiclass",
+        "targets": columns,
+        "classes": _classes(table, columns[0], options, kinds[columns[0]]),
+    }
 
 
 def _kind(table: Table, column: str, decimal: str | None) -> str:
     """What most cells hold: "flag", "code" (a few integers), "value" or "text"."""
-    keys = _keys(table, column, decimal)
-    keys = keys[keys != ""]
-    if keys.empty:
+    filled, values = table[column][~is_missing(table[column])], numbers(table, column, decimal).dropna()
+    if filled.empty:
         raise InputError(f"Column {column!r} of {table.origin} is empty.")
-    values = numbers(table, column, decimal).dropna()
-    numeric = 2 * len(values) > len(keys)
-    if values.isin((0, 1)).all() and (numeric or keys.isin(_YES_OR_NO).all()):
+    numeric = 2 * len(values) > len(filled)
+    if values.isin((0, 1)).all() and (numeric or _keys(table, column, decimal)[filled.index].isin(_YES_OR_NO).all()):
         return "flag"
     if not numeric:
         return "text"
     return "code" if (values % 1 == 0).all() and values.nunique() <= _INTEGER_CLASSES else "value"
 
 
-def _classes(table: Table, column: str, options: Options, kinds: dict[str, str]) -> list[str]:
+def _classes(table: Table, column: str, options: Options, kind: str) -> list[str]:
     cells = _spellings(table, column, options.decimal)
     counts = cells[cells != ""].value_counts(sort=False).sort_values(ascending=False, kind="stable")
     spelling: dict[str, str] = {}
     for name in map(str, counts.index):
         key = category(name)
-        if kinds[column] == "flag" and key in _YES_OR_NO:
+        if kind == "flag" and key in _YES_OR_NO:
             spelling.setdefault(text(_YES_OR_NO[key]), name)
-        elif options.task or kinds[column] == "text" or is_number(name):
+        elif options.task or kind == "text" or is_number(name):
             spelling.setdefault(key, name)
     keys = sorted(spelling, key=lambda key: (0, float(key), "") if _is_float(key) else (1, 0, key))
     classes = [spelling[key] for key in keys]
