@@ -14,7 +14,7 @@ from edgewise.bench.plan import Planned
 from edgewise.bench.store import Store
 from edgewise.core import Explanation
 from edgewise.core.scenes import captioned
-from edgewise.core.wording import Names
+from edgewise.core.wording import VERDICTS, Names
 from edgewise.errors import InputError
 from edgewise.pictures.panel import GREY, Legend, draw_panel
 from edgewise.pictures.scene import Scene
@@ -37,15 +37,17 @@ def _scene(graph: Data, found: Explanation, title: str) -> Scene:
         one_way=np.zeros_like(drawn.one_way),
         labels=dict.fromkeys(drawn.labels, " "),
         title=title,
-        notes=drawn.notes[:1],
+        notes=[VERDICTS[found.sufficient, found.necessary].phrase],
     )
 
 
 def cases(plan: list[Planned], store: Store) -> Figure:
-    """`plan` has a cell for each method, all on one sample. Its first graph is shown, so nobody picks the case."""
-    instances = plan[0].cell.instances(store).take([0])
-    if instances.nodes is not None:
+    """`plan` has a cell for each method, all on one sample. The graph is picked by its size, before any result."""
+    sample = plan[0].cell.sample.instances(store)
+    if sample.nodes is not None:
         raise InputError("Cases are drawn for whole graphs only.")
+    sizes = [("edge_added" in graph and not graph.edge_added.any(), graph.num_edges) for graph in sample.graphs]
+    instances = sample.take([sizes.index(min(sizes))])
     graph, found = instances.graphs[0], [one.cell.explain(instances, store)[0][0] for one in plan]
     scenes = [_scene(graph, explanation, one.label) for one, explanation in zip(plan, found)]
     if "edge_truth" in graph:

@@ -45,8 +45,9 @@ class Outputs:
         text = [f"# {plain(experiment.title or experiment.name)}", *[_QUICK] * self.planner.quick, reading]
         text += ["## Data and models", markdown(models), *self._stand_ins()]
         self.files |= {"cells.csv": cells, "models.csv": models}
-        for (data, method, error), _ in cells[~cells.error.isin(["", NOT_RUN])].groupby(["data", "method", "error"]):
-            self.failures.append(f"{method} on {data}: {error}")
+        for stage, table in ("tuning ", tuning), ("", cells):
+            failed = table[~table.error.isin(["", NOT_RUN])][["method", "data", "error"]].drop_duplicates()
+            self.failures += [f"{stage}{method} on {data}: {error}" for method, data, error in failed.to_numpy()]
         for name, output in experiment.outputs.items():
             text += [f"## {plain(output.title or name)}", *self._section(name, output)]
         if len(tuning):
@@ -104,7 +105,7 @@ class Outputs:
             first = [one for one in plan if one.cell.sample.seed == 0]
             for number, place in enumerate(dict.fromkeys((one.data, one.condition) for one in first), 1):
                 figure = cases([one for one in first if (one.data, one.condition) == place], self.store)
-                caption = f"The first graph of seed 0: {', '.join(place)}"
+                caption = f"The smallest graph of seed 0: {', '.join(place)}"
                 text += [f"{plain(caption)}.", self._picture(f"{name}.{number}", figure, caption)]
         return text
 

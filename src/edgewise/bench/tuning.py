@@ -12,6 +12,8 @@ def choose(trials: list[Planned], measured: pd.DataFrame, metric: str) -> tuple[
     named = measured.assign(method=[one.entry for one in trials], settings=[json.dumps(one.varied) for one in trials])
     groups = named.groupby(["data", "method", "settings"], sort=False)
     record = groups.agg(instances=("instances", "min"), score=(metric, "mean"), error=("error", "max")).reset_index()
+    unmeasured = record.score.isna() & (record.error == "")
+    record["error"] = record.error.mask(unmeasured, f"This data set gives no {metric} to tune by.")
     record["score"] = record.score.where(record.error == "")
     best = record.dropna(subset="score").groupby(["data", "method"]).score.idxmax()
     record.insert(5, "chosen", record.index.isin(best))

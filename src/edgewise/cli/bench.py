@@ -21,7 +21,7 @@ def bench(
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help="Compute only this method. May be repeated.")] = None,
     data: Annotated[Path | None, typer.Option(help="The folder of the papers' own graphs and models.")] = None,
-    workers: Annotated[str, typer.Option(help="A number of processes, or a Dask scheduler's address.")] = "1",
+    workers: opt.Workers = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Rerun a paper's experiment, or your own, and write its tables and figures.
@@ -42,7 +42,7 @@ def bench(
         only=only or (),
         quick=quick,
         data=data,
-        workers=int(workers) if workers.isdigit() else workers,
+        workers=workers,
         overwrite=overwrite,
     )
     for row in results.models.itertuples():
