@@ -46,7 +46,8 @@ class Plain(nn.Module):
         self.head = nn.Linear(HIDDEN, outputs)
 
     def forward(self, x: Any, edge_index: Tensor, batch: Tensor, edge_weight: Tensor | None = None) -> Any:
-        x = self.embed(torch.ones(len(batch), WIDTH) if x is None else x).view(len(batch), -1, HIDDEN).sum(1)
+        x = torch.ones(len(batch), WIDTH, device=batch.device) if x is None else x
+        x = self.embed(x).view(len(batch), -1, HIDDEN).sum(1)
         edge_index = self.rewire(edge_index)
         x = self.second(self.first(x, edge_index, edge_weight).relu(), edge_index, edge_weight)
         pooled = gnn.global_add_pool(x, batch)
