@@ -98,7 +98,8 @@ class Cell:
 
     def explain(self, instances: Instances, store: Store) -> tuple[list[Explanation], dict[str, float]]:
         """The explanations, and the CPU time that they took."""
-        subject, method, times = self.sample.subject, self.method, {}
+        subject, method = self.sample.subject, self.method
+        times: dict[str, float] = {}
         model, graphs, pool = warm_network(subject, store), instances.bare(), subject.splits.pool
         background = None
         if self.background and isinstance(method, Learned):

@@ -80,7 +80,7 @@ def sweeps(summary: pd.DataFrame, varied: dict[str, tuple[str, str, float]]) -> 
                 line, label = rows.set_index("method").reindex([*values]), f"{method}, {condition}"
                 axes.errorbar(range(len(values)), line["mean"], line.spread, color=colour, marker="o", label=label)
                 for level in rows[rows.method == "random"]["mean"]:
-                    axes.axhline(level, label=f"random, {condition}", **_BASELINE | {"color": colour})
+                    axes.axhline(level, label=f"random, {condition}", color=colour, linestyle="--", linewidth=1.2)
             axes.set(title=data, xlabel=setting, ylabel=part.metric.iloc[0])
             axes.set_xticks(range(len(values)), [f"{value:g}" for value in values.values()])
     return with_key(figure)

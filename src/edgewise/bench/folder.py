@@ -1,6 +1,7 @@
 """An experiment's folder. A rerun replaces the files that the last run listed, and touches no others."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib import rc_context
@@ -13,7 +14,7 @@ from edgewise.storage import write_csv
 
 FORMAT = 1
 _RECORD = "run.json"
-USER_TEXT = {"text.parse_math": False}
+USER_TEXT: Any = {"text.parse_math": False}
 """Matplotlib's settings while figures are made: a label with dollar signs stays text."""
 
 

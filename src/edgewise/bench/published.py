@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -83,6 +84,7 @@ class PaddedGCN(GCN):
         self, x: Tensor, edge_index: Tensor, edge_attr: Tensor | None = None, batch: Tensor | None = None
     ) -> Tensor:
         blank = x.new_zeros(1, x.size(1))
+        conv: Any
         for conv in self.convs:
             x = normalize(conv(x, edge_index)).relu()
             blank = normalize(conv.lin(blank) + conv.bias).relu()  # such a node has only its self-loop

@@ -78,6 +78,6 @@ def scatter(embedded: dict[str, list[Tensor]]) -> Figure:
         forms = seeds[0].nan_to_num()
         points = PCA(2, svd_solver="full").fit_transform(forms.flatten(0, 1).numpy()).reshape(3, -1, 2)
         for (label, marker), colour, cloud in zip(_FORMS.items(), COLOURS, points):
-            axes.scatter(*cloud.T, s=14, marker=marker, color=colour, alpha=0.6, linewidths=0.8, label=label)
+            axes.scatter(cloud[:, 0], cloud[:, 1], 14, colour, marker=marker, alpha=0.6, linewidths=0.8, label=label)
         axes.set(title=data, xticks=[], yticks=[])
     return with_key(figure)

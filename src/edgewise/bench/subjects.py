@@ -76,7 +76,7 @@ class Subject:
         train, valid, _ = self.splits.labelled
         if self.quick and not isinstance(train, Data):
             train, valid = (part[:: -(-len(part) // _QUICK_GRAPHS)] for part in (train, valid))
-        options = {"task": self.data_set.task, "progress": False} | (self.training or {})
+        options: dict[str, Any] = {"task": self.data_set.task, "progress": False} | (self.training or {})
         return dict(models.train(self.data_set.network(), train, valid=valid, **options).state_dict())
 
     def describe(self, store: Store) -> dict[str, Any]:

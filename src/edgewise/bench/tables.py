@@ -32,7 +32,7 @@ def _status(errors: pd.Series) -> str:
 
 def summarise(cells: pd.DataFrame, output: Output) -> pd.DataFrame:
     """A row for each data set, condition, method and metric. `spread` is the standard deviation over seeds."""
-    published = {
+    published: dict[tuple[object, ...], float] = {
         (*place.split(", "), method): figure
         for place, row in output.published.items()
         for method, figure in zip(output.published_for, row)
