@@ -13,6 +13,8 @@ _MET = 0.2
 """The weight of a verdict that holds already, against 1 for one that does not."""
 _RANKED, _ADJACENT = 1.0, 0.5
 """How much a high rank and touching the subgraph count, against slopes of typical size 1."""
+_COMPACT = 2.0
+"""On that scale, the worth of each node less in what the subgraph leaves behind."""
 _SHORTLIST = 64
 """Edges outside the subgraph that may enter in one round, beyond as many as it has."""
 
@@ -48,8 +50,10 @@ def propose(
     places, owner = segments.members(graphs.player_batch[players].bincount(minlength=len(game)), instance)
     players, heat = players[places], 1.5 * noise.uniform("heat").square()
     luck = player_noise.spread(players, copy[owner]).uniform().logit()
-    side = 2 * owner + inside[players]
-    taken = _ranks(appeal[players] + heat[owner] * luck, side) < quotas[side]
+    keys, side = appeal[players], 2 * owner + inside[players]
+    if game.drop_isolated:  # slopes do not foresee the loss of a node, so every other candidate ignores them
+        keys = torch.where(copy[owner] % 2 == 0, keys, -_COMPACT * _held_by_the_rest(graphs, inside)[players])
+    taken = _ranks(keys + heat[owner] * luck, side) < quotas[side]
     return Candidates(instance, players[taken], owner[taken])
 
 
@@ -59,6 +63,12 @@ def _adjacent(graphs: Graphs, inside: Tensor) -> Tensor:
     nodes[graphs.roots.flatten()] = True
     nodes[graphs.player_ends[:, inside].flatten()] = True
     return nodes[graphs.player_ends].any(0)
+
+
+def _held_by_the_rest(graphs: Graphs, inside: Tensor) -> Tensor:
+    """How many of each player's ends have another player that is outside the subgraph."""
+    degrees = graphs.player_ends[:, ~inside].flatten().bincount(minlength=len(graphs.batch))
+    return (degrees[graphs.player_ends] > ~inside).sum(0)
 
 
 def _slopes(game: Game, instances: Tensor, soft: Tensor, weights: Tensor) -> Tensor:

@@ -52,18 +52,20 @@ class Search:
         walk.step(Candidates(instance, by_rank[first[instance][owner] + place], owner), free)
         size = graphs.total(walk.best.long())
         active = (counts > 1) if free else (size > 0) & (size < counts) & (walk.grade < _SOLVED)
-        effort = 2 if game.drop_isolated else 1  # slopes do not foresee the loss of a node, so more tries miss
-        rounds, stall = effort * self.rounds, effort * (3 if free else 6) * self.patience
+        effort = 2 if game.drop_isolated else 1  # half of the candidates then go without slopes
+        rounds, width = effort * self.rounds, effort * self.candidates
+        stall = effort * (3 if free else 6) * self.patience
         for number in range(rounds):
             solved, size = walk.grade == _SOLVED, graphs.total(walk.best.long())
             active &= ~(solved & ((walk.idle >= self.patience) | (size == 1 if free else False)))
-            # Give up where the walk stands still, or where at its recent pace it could never arrive.
+            # Give up where the walk stands still, or where at its recent pace it could never arrive. The loss of
+            # a node is a leap, which no pace foretells.
             hopeless = walk.peak + walk.pace * (rounds - number) < -_OUT_OF_REACH
-            active &= (walk.stuck < stall) & ~(hopeless & (number >= _TRIAL_ROUNDS))
+            active &= (walk.stuck < stall) & ~(hopeless & (number >= _TRIAL_ROUNDS and not game.drop_isolated))
             if not active.any():
                 break
             most = torch.where(solved, size - 1, counts) if free else None
-            walk.step(propose(game, active, self.candidates, walk.at, walk.prior, walk.needs, most, seed, number), free)
+            walk.step(propose(game, active, width, walk.at, walk.prior, walk.needs, most, seed, number), free)
         return walk.best
 
 
