@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
-from sklearn.metrics import roc_auc_score
 
 from edgewise.metrics.metric import Columns, Metric, Values
 from edgewise.metrics.runs import Answer
@@ -31,5 +30,7 @@ class GroundTruth(Metric):
         scores, truth = values.pop("scores"), values.pop("truth")
         if not len(truth):
             return {}
+        from sklearn.metrics import roc_auc_score  # slow to import, and most graphs have no truth
+
         auc = torch.nan if truth.all() else float(roc_auc_score(truth.numpy(), scores.numpy()))
         return super().summarise(values) | {"AUC": auc}

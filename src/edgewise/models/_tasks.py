@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import fmean
 
 import torch
-from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from torch.nn import functional
 
@@ -46,6 +45,8 @@ def _accuracy(outputs: Tensor, labels: Tensor) -> float:
 
 def _roc_auc(outputs: Tensor, labels: Tensor) -> float:
     """The mean over the columns in which both labels occur; NaN if there is none."""
+    from sklearn.metrics import roc_auc_score  # slow to import, and explaining does not need it
+
     areas = [
         roc_auc_score(truth[~truth.isnan()], logits[~truth.isnan()])
         for logits, truth in zip(outputs.cpu().T, labels.cpu().T)
