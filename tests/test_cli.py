@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from importlib.metadata import version
 
 from typer.testing import CliRunner
 
@@ -22,6 +23,10 @@ def test_a_folder_that_cannot_be_made_is_a_clear_error(tmp_path):
     result = CliRunner().invoke(app, ["demo", "-o", str(tmp_path / "file" / "below")])
     assert result.exit_code == 1
     assert "is a file" in result.output
+
+
+def test_the_version():
+    assert CliRunner().invoke(app, ["--version"]).output == f"edgewise {version('edgewise')}\n"
 
 
 def test_help_imports_nothing_heavy():

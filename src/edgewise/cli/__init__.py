@@ -16,8 +16,16 @@ _RESUMABLE = "Interrupted. Run the same command again, without --overwrite, to g
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"edgewise {version('edgewise')}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(_: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_version)] = False) -> None:
     """Explain graph neural networks: which edges made the model answer as it did."""
 
 

@@ -44,7 +44,7 @@ Data = Annotated[str, typer.Argument(help="A file, a TU or OGB folder, or a data
 Folder = Annotated[Path, _option("The folder for the results.", "--output", "-o")]
 Overwrite = Annotated[bool, _option("Replace earlier results there.", "--overwrite")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="The same seed gives the same result.")]
-Method = Annotated[str, typer.Option(help="The explanation method, such as edgewise, vinfor, gnnexplainer or ig.")]
+Method = Annotated[str, typer.Option(help="Such as vinfor, gnnexplainer, ig, or package.module:name.")]
 Budget = Annotated[
     float | None, _option("The subgraph's size: a share of the edges, or a count.", parser=_budget, metavar="SIZE")
 ]
@@ -89,7 +89,7 @@ class Asking:
     task: Annotated[str | None, _own(f"What its outputs mean: {TASKS}.")] = None
     names: Annotated[list[str] | None, _own("The name of a class or output. Repeat it for each.", "--label")] = None
     featuriser: Annotated[str | None, _own("package.module:function, from a SMILES to a PyG Data.")] = None
-    background: Annotated[str | None, _own("Clean data to learn from, which reveals suspect edges.")] = None
+    background: Annotated[str | None, _option("Clean data, given like DATA, that shows which edges are usual.")] = None
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

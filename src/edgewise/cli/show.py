@@ -1,5 +1,6 @@
 """What the commands print. The user's own words are never read as markup."""
 
+import shlex
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +12,7 @@ from edgewise.io import Loaded
 from edgewise.io.table import listed
 from edgewise.pipeline import comparing, corrupting, explaining, training
 
-_LISTED, _FAIR_TEST = 12, 50
+_LISTED = 12
 LEGEND = (
     "P_S   how often the chosen edges alone give the same prediction\n"
     "P_N   how often the prediction changes without them\n"
@@ -56,18 +57,10 @@ def trained(outcome: training.Outcome, data: Loaded, folder: Path) -> None:
         f"{sizes['valid']:,} to pick the best of {counted(outcome.epochs, 'epoch')}, and {sizes['test']:,} to test."
         + (f" Without a label: {outcome.unlabelled:,}." if outcome.unlabelled else "")
     )
-    if outcome.score is None or outcome.trivial is None:
-        say(f"Warning: the test part has too few kinds of label to give a {outcome.metric}. The model is untested.")
-    else:
-        constant = "the mean" if outcome.task == "regression" else "the commonest answer"
-        say(f"Test {outcome.metric}: {outcome.score:.3f}, against {outcome.trivial:.3f} for always giving {constant}.")
-        if sizes["test"] < _FAIR_TEST:
-            say(f"With only {counted(sizes['test'], 'test case')}, that figure is rough.")
-        if not outcome.beats_trivial:
-            say("Warning: the model is no better than that, so its explanations will say little about your data.")
+    say("\n".join(outcome.test))
     if not outcome.names_suspects:
         say("There are no edges, or too many, to learn which ones are usual. Explanations will name no suspects.")
-    say(f"Saved the model in {folder}. Next: edgewise explain MODEL DATA -o FOLDER")
+    say(f"Saved the model in {folder}. Next: edgewise explain {shlex.quote(str(folder))} DATA -o FOLDER")
 
 
 def explained(outcome: explaining.Outcome, folder: Path) -> None:

@@ -78,6 +78,11 @@ def read_edges(given: EdgeList, ids: pd.Index, options: Options) -> Edges:
     return Edges(edge_index, edge_attr, encoding, problems, notes + remarks)
 
 
+def weights_of(edge_attr: torch.Tensor) -> torch.Tensor:
+    """The weights that `read_edges` made these features from."""
+    return (edge_attr.sign() * edge_attr.abs().expm1())[:, 0]
+
+
 def _forced(options: Options) -> bool | None:
     """The caller's choice of direction, now or for the earlier file."""
     if options.directed is None and options.like:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -20,6 +21,8 @@ from edgewise.io.table import Table, listed, text
 TEXT = (".csv", ".tsv", ".tab", ".txt", ".edges", ".edgelist")
 SUFFIXES = (*TEXT, ".xlsx", ".xlsm", ".parquet", ".pq")
 _SAMPLE = 60
+_GUARD = re.compile(r"""'(?=[=+@-])(?<![^,"\n]')""")
+"""The apostrophe that our own tables put before a cell such as @ann, so that no spreadsheet runs it."""
 
 
 def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = None) -> Table:
@@ -33,7 +36,7 @@ def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = Non
         raise InputError(f"{path} has no sheets. The option sheet is for Excel files.")
     if ending not in TEXT:
         return _parquet(path)
-    content = files.read_text(path)
+    content = _GUARD.sub("", files.read_text(path))
     delimiter = _delimiter(content[:1_000_000], expected, spaces=ending != ".csv")
     files.check_size(path, content.count(delimiter) + content.count("\n"), files.MAX_CELLS, "cells")
     return _assemble(path.name, _text_rows(content, delimiter, path.name), expected, delimiter)

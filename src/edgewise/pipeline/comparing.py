@@ -9,8 +9,8 @@ import pandas as pd
 
 from edgewise.corruptions import corrupt
 from edgewise.errors import UnsupportedError
-from edgewise.methods import resolve
 from edgewise.metrics import evaluate
+from edgewise.pipeline import own
 from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
 
@@ -32,9 +32,11 @@ class Comparison:
 
 def compare(study: Study, items: list[int], methods: Sequence[str], budget: float | None, noise: float) -> Comparison:
     """All methods get subgraphs of one size, so one random baseline serves them all."""
-    names = [*dict.fromkeys(name.strip().lower() for name in methods or USUAL_METHODS)]
+    names = [
+        *dict.fromkeys(name if own.names_code(name) else name.strip().lower() for name in methods or USUAL_METHODS)
+    ]
     for name in names:
-        resolve(name)  # a misspelt name should not come to light after minutes of work
+        own.method(name)  # a misspelt name should not come to light after minutes of work
     budget = (_NODE_BUDGET if study.network else _BUDGET) if budget is None else budget
     graphs = study.instances(items)[0]
     noisy = corrupt(graphs, "flip", ratio=noise, seed=study.seed) if noise else None

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -19,6 +20,7 @@ from edgewise.core.problem import own_torch_state
 from edgewise.corruptions import corrupt
 from edgewise.corruptions.corrupt import ATTACKS
 from edgewise.errors import InputError
+from edgewise.io.edges import weights_of
 from edgewise.pipeline import parts, resuming, tables
 from edgewise.pipeline.explaining import REPORT
 from edgewise.pipeline.progress import status
@@ -68,14 +70,14 @@ def corrupt_and_explain(
         copies = network or [one.graph for one in pairs[1::2]]
         before, after = _as_one_call(pairs[::2], study.instances(items)[0]), _as_one_call(pairs[1::2], copies)
         moved = [_movement(study, *case) for case in zip(before, after, _changed(study, items, copies), strict=True)]
-        changes = tables.edge_table(study, items, [pd.DataFrame([cells], dtype=object) for cells in moved])
+        changes = tables.joined(study, items, [{name: [cell] for name, cell in cells.items()} for cells in moved])
         # These files may be left from an attempt that was interrupted at this stage.
         save(before, folder / BEFORE, overwrite=True)
         save(after, folder / AFTER, overwrite=True)
         write_csv(changes, folder / CHANGES, overwrite=True)
         for name, describe in ((EDITS, _edits), (COPIES, _edge_list)):
-            frames = [describe(study, graph) for graph in copies]
-            table = frames[0] if study.network else tables.edge_table(study, items, frames)
+            lines = [describe(study, graph) for graph in copies]
+            table = pd.DataFrame(lines[0]) if study.network else tables.joined(study, items, lines)
             write_csv(table, folder / name, overwrite=True)
         study.report(after, folder / REPORT, f", corrupted ({kind}, {ratio:.0%})")
     OUTPUTS.discard_parts(folder)
@@ -109,8 +111,8 @@ def _changed(study: Study, items: list[int], copies: list[Data]) -> list[bool]:
 
 
 def _movement(study: Study, before: Explanation, after: Explanation, changed: bool) -> dict[str, Any]:
-    old, new = (_pairs(one.graph, one.graph.edge_index[:, one.subgraph]) for one in (before, after))
-    added = _pairs(after.graph, after.graph.edge_index[:, after.edge_ids[after.graph.edge_added[after.edge_ids]]])
+    old, new = (_pairs(one, one.subgraph) for one in (before, after))
+    added = _pairs(after, after.edge_ids[after.graph.edge_added[after.edge_ids]])
     cells: dict[str, Any] = {"changed": changed}
     for when, one in (("before", before), ("after", after)):
         if one.task == "multilabel":
@@ -120,35 +122,41 @@ def _movement(study: Study, before: Explanation, after: Explanation, changed: bo
     cells["subgraph_overlap"] = round((old & new).total() / (old | new).total(), 3) if old | new else 1.0
     cells |= {"added_edges": added.total(), "added_in_subgraph": (added & new).total()}
     if after.suspects is not None:
-        suspects = _pairs(after.graph, after.graph.edge_index[:, after.suspects])
+        suspects = _pairs(after, after.suspects)
         cells |= {"suspect_edges": suspects.total(), "added_among_suspects": (added & suspects).total()}
     return cells
 
 
-def _pairs(graph: Data, ends: Tensor) -> Counter[tuple[int, int]]:
+def _pairs(one: Explanation, columns: Tensor) -> Counter[tuple[int, ...]]:
     """Edges by their ends, since corruption renumbers the columns. An undirected edge counts once."""
-    ends = ends[:, ends[0] <= ends[1]] if is_undirected(graph.edge_index) else ends
-    return Counter((source, target) for source, target in ends.T.tolist())
+    ends = one.graph.edge_index[:, columns]
+    return Counter(zip(*ends[:, _once(ends, undirected=bool(one.edge_sides.any()))].tolist()))
 
 
-def _edits(study: Study, graph: Data) -> pd.DataFrame:
-    changes = {"added": graph.edge_index[:, graph.edge_added], "removed": graph.removed_edge_index}
-    frames = [_named(study, graph, ends).assign(change=change) for change, ends in changes.items()]
-    if "node_changed" in graph:
-        nodes = [_ids(study, graph)[node] for node in graph.node_changed.nonzero().view(-1).tolist()]
-        frames.append(pd.DataFrame({"source": nodes, "change": "features"}))
-    return pd.concat(frames, ignore_index=True)
+def _once(ends: Tensor, undirected: bool) -> Tensor:
+    return (ends[0] <= ends[1]) | (not undirected)
 
 
-def _edge_list(study: Study, graph: Data) -> pd.DataFrame:
-    return _named(study, graph, graph.edge_index)
+def _edits(study: Study, graph: Data) -> tables.Columns:
+    edits = graph.edge_index[:, graph.edge_added], graph.removed_edge_index
+    undirected = is_undirected(torch.cat([graph.edge_index, edits[1]], 1))
+    added, removed = (_ids(study, graph)[ends[:, _once(ends, undirected)].numpy()] for ends in edits)
+    nodes = _ids(study, graph)[graph.node_changed.numpy()] if "node_changed" in graph else []
+    return {
+        "source": [*added[0], *removed[0], *nodes],
+        "target": [*added[1], *removed[1], *[None] * len(nodes)],
+        "change": ["added"] * len(added[0]) + ["removed"] * len(removed[0]) + ["features"] * len(nodes),
+    }
 
 
-def _named(study: Study, graph: Data, ends: Tensor) -> pd.DataFrame:
-    ids = _ids(study, graph)
-    return pd.DataFrame([(ids[a], ids[b]) for a, b in _pairs(graph, ends).elements()], columns=["source", "target"])
+def _edge_list(study: Study, graph: Data) -> tables.Columns:
+    listed = _once(graph.edge_index, is_undirected(graph.edge_index))
+    table = dict(zip(("source", "target"), _ids(study, graph)[graph.edge_index[:, listed].numpy()]))
+    if weight := study.data.encoding.get("weight"):
+        table[weight] = weights_of(graph.edge_attr[listed]).numpy()
+    return table
 
 
-def _ids(study: Study, graph: Data) -> list[Any]:
+def _ids(study: Study, graph: Data) -> np.ndarray:
     """A network's own ids, so that its corrupted edge list goes with its node table."""
-    return [*study.rows.id] if study.network else getattr(graph, "node_names", [*range(graph.num_nodes)])
+    return study.node_ids if study.network else np.array(getattr(graph, "node_names", range(graph.num_nodes)), object)

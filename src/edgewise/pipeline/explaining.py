@@ -72,9 +72,9 @@ def explain(
 
 
 def _tables(study: Study, _: int, items: list[int], found: list[Explanation]) -> tuple[pd.DataFrame, Verdicts]:
-    frames = [one.to_frame() for one in found]
-    verdicts = {item: tables.verdict(study, one, edges) for item, one, edges in zip(items, found, frames, strict=True)}
-    return tables.edge_table(study, items, frames), verdicts
+    scored = [tables.edges(study, one) for one in found]
+    verdicts = {item: tables.verdict(study, one, edges) for item, one, edges in zip(items, found, scored, strict=True)}
+    return tables.joined(study, items, scored), verdicts
 
 
 def _predictions(study: Study, verdicts: Verdicts, errors: dict[int, str]) -> pd.DataFrame:

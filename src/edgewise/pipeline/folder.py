@@ -34,6 +34,8 @@ class Trained:
     """How the reader made features and labels."""
     method: Learned | None = None
     """The default method, fitted on the training data. None if that has no edges, or too many."""
+    test: str = ""
+    """How it did on held-out data, in words."""
 
     def inputs(self, data: Loaded) -> list[Data]:
         """The graphs as the model takes them."""
@@ -52,7 +54,13 @@ class Trained:
         write_tensors(self.model.state_dict(), folder / WEIGHTS)
         if self.method:
             self.method.save(folder / METHOD)
-        card = {"format": FORMAT, "training": notes, "network": self.settings, "method": bool(self.method)}
+        card = {
+            "format": FORMAT,
+            "training": notes,
+            "test": self.test,
+            "network": self.settings,
+            "method": bool(self.method),
+        }
         write_json(card | {"encoding": self.encoding}, folder / CARD)
 
     @classmethod
@@ -66,4 +74,4 @@ class Trained:
             method = load_method(folder / METHOD) if card["method"] else None
         except (SafetensorError, FileNotFoundError, KeyError, TypeError, RuntimeError) as error:
             raise InputError(f"The model in {folder} is damaged ({error}). Train it again.") from error
-        return cls(model.eval(), card["network"], card["encoding"], method)
+        return cls(model.eval(), card["network"], card["encoding"], method, card.get("test", ""))

@@ -1,4 +1,4 @@
-"""The user's own code, named as `package.module:function`: a model, graphs, or a way to make them from SMILES."""
+"""The user's own code, named as `package.module:function`: a model, a method, graphs, or a featuriser."""
 
 import re
 import sys
@@ -15,6 +15,7 @@ from torch_geometric.data import Batch, Data
 from edgewise.errors import InputError
 from edgewise.graph.listing import as_sequence
 from edgewise.io import Loaded
+from edgewise.methods import resolve
 from edgewise.parts.method import Method
 
 _NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
@@ -57,6 +58,11 @@ def own_method(name: str) -> Method:
     return method
 
 
+def method(name: str) -> Method:
+    """One of ours by its name, or the user's own."""
+    return own_method(name) if names_code(name) else resolve(name)
+
+
 def own_graphs(name: str) -> Loaded:
     """One Data is a network, whose nodes are explained. A list or Dataset has a prediction per graph."""
     given = _function(name)()
@@ -78,7 +84,7 @@ def featurised(data: Loaded, name: str) -> Loaded:
     if data.kind != "molecules":
         raise InputError("--featuriser makes graphs from SMILES, and this input holds no molecules.")
     graphs: list[Data] = []
-    function, items, errors = _function(name), {}, {}
+    function, errors, drawable = _function(name), {}, True
     for item, ours in enumerate(data.graphs):
         try:
             theirs = function(ours.smiles)
@@ -88,11 +94,11 @@ def featurised(data: Loaded, name: str) -> Loaded:
         if not isinstance(theirs, Data):
             raise InputError(f"{name} returned a {type(theirs).__name__}, and it must return a PyG Data.")
         theirs.name, theirs.smiles = ours.name, ours.smiles
-        items[item] = len(graphs)
+        drawable = drawable and _bonds(theirs) == _bonds(ours)
         graphs.append(theirs)
     if not graphs:
         raise InputError(next(iter(errors.values())))
-    if any(_bonds(graphs[place]) != _bonds(data.graphs[item]) for item, place in items.items()):
+    if not drawable:
         # Drawn as molecules, their scores would land on the wrong atoms.
         data.notes.append(f"{name} has other atoms or bonds than RDKit's, so its graphs are not drawn as molecules.")
         for graph in graphs:

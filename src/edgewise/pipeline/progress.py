@@ -1,5 +1,6 @@
 """Signs of life on standard error. A log file gets a plain line now and then, in place of a bar."""
 
+import time
 from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.status import Status
 
 Chunk = TypeVar("Chunk", bound=Sized)
+_SECONDS_PER_LINE = 10
 
 
 def status(text: str) -> Status:
@@ -20,9 +22,11 @@ def counted(chunks: Iterable[Chunk], text: str, total: int, done: int = 0) -> It
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         row = bar.add_task(text, total=total, completed=done)
+        told = time.monotonic()
         for chunk in chunks:
             yield chunk
-            before, done = done, done + len(chunk)
+            done += len(chunk)
             bar.update(row, completed=done)
-            if not console.is_terminal and done < total and 10 * done // total > 10 * before // total:
+            if not console.is_terminal and done < total and time.monotonic() > told + _SECONDS_PER_LINE:
+                told = time.monotonic()
                 console.print(f"{text}: {done:,} of {total:,}")

@@ -27,7 +27,7 @@ from edgewise.errors import EdgewiseError, InputError, ModelError, unknown
 from edgewise.graph import GraphList
 from edgewise.graph.listing import runs
 from edgewise.io import Loaded, read
-from edgewise.methods import Edgewise, resolve
+from edgewise.methods import Edgewise
 from edgewise.parts.learned import Learned
 from edgewise.parts.method import Method
 from edgewise.pipeline import own, sifting
@@ -99,15 +99,15 @@ class Study:
         if own.names_code(model):
             self.model: torch.nn.Module = own.own_model(model)
         elif Path(model).is_dir():
-            if task or names or featuriser or background:
-                raise InputError("--task, --label, --featuriser and --background are for a model of your own.")
+            if task or names or featuriser:
+                raise InputError("--task, --label and --featuriser are for a model of your own.")
             self.trained = Trained.load(Path(model))
             self.model, task = self.trained.model, task_of(self.trained.encoding)
         else:
             raise InputError(f"{model} is neither a folder from `edgewise train` nor package.module:function.")
         self.data = self._read(source, None if self.trained is None else self.trained.encoding)
         self.graphs: Any = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
-        self.background = self._read(background, self.data.encoding).graphs if background else None
+        self.background = self._read_background(background) if background else None
         self.network = self.data.kind == "network"
         self._caveat = [] if self.trained or featuriser or own.names_code(source) else [_OUR_FEATURES]
         self.data.notes += self._caveat
@@ -123,6 +123,14 @@ class Study:
         if self.trained and own.names_code(source):
             raise InputError("A model from `edgewise train` takes files, from which it makes its own features.")
         return own.featurised(data, self.featuriser) if self.featuriser else data
+
+    def _read_background(self, source: str) -> list[Data]:
+        clean = self._read(source, None if own.names_code(self.source) else self.data.encoding)
+        if (clean.kind == "network") != (self.data.kind == "network"):
+            raise InputError(f"{source} and {self.source} must both be one network, or both a set of graphs.")
+        if bad := int((clean.rows["item"] < 0).sum()) + len(clean.problems):
+            self.data.notes.append(f"In the background, {source}, rows or cells that could not be read: {bad:,}.")
+        return clean.graphs if self.trained is None else self.trained.inputs(clean)
 
     def _problem(self, items: list[int], question: Question) -> Problem:
         with self.naming(items):
@@ -190,6 +198,17 @@ class Study:
         """The `row` number and `id` of each item."""
         return self.data.rows[self.data.rows["item"] >= 0].set_index("item")[["row", "id"]]
 
+    @cached_property
+    def node_ids(self) -> np.ndarray:
+        """A network's own id for each node."""
+        return self.rows.id.to_numpy(object)
+
+    @cached_property
+    def node_names(self) -> list[str] | None:
+        """A network's names, if they are not its ids."""
+        names = [*map(str, getattr(self.graphs[0], "node_names", self.node_ids))]
+        return None if names == self.node_ids.tolist() else names
+
     def sample(self, count: int, among: Sequence[int] | None = None) -> list[int]:
         """At most `count` items, drawn at random, in the input's order."""
         among = among or [item for item in range(len(self)) if item not in self.unanswered]
@@ -211,14 +230,12 @@ class Study:
 
     def method(self, name: str) -> Method:
         """The named method, fitted once if it learns, so that every chunk is explained by the same one."""
-        method = resolve(name)
+        method = own.method(name)
         if method.scores_with_background():
             self._partners = self.instances(self.sample(_BACKGROUND_GRAPHS), self.background)[0]
-        if isinstance(method, Edgewise):
-            if self.trained:
-                return self.trained.method or method
-            if not self.background:
-                return method  # the data may hold planted edges, so it cannot show which ones are usual
+        if isinstance(method, Edgewise) and not own.names_code(name):
+            if not self.background:  # the data may hold planted edges, so it cannot show which ones are usual
+                return (self.trained and self.trained.method) or method
             method = default_method(self.background)
         if not isinstance(method, Learned):
             return method
@@ -250,8 +267,9 @@ class Study:
 
     def report(self, found: Iterable[Explanation], path: Path, about: str = "") -> None:
         """`about` is added to the heading."""
-        title = f"{Path(self.source).name}{about}"
-        report(found, path, classes=self.names.classes, target_names=self.names.targets, title=title, overwrite=True)
+        title, note = f"{Path(self.source).name}{about}", self.trained.test if self.trained else ""
+        classes, targets = self.names.classes, self.names.targets
+        report(found, path, classes=classes, target_names=targets, title=title, note=note, overwrite=True)
 
     @contextmanager
     def naming(self, items: Sequence[int]) -> Iterator[None]:

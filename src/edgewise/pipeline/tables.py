@@ -1,27 +1,48 @@
 """The tables that `explain` writes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise.core import Explanation
+from edgewise.core.tables import edge_columns
 from edgewise.pipeline.labels import label_matrix
 from edgewise.pipeline.study import Study, figure
 
-
-def edge_table(study: Study, items: Sequence[int], frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The frames one under another, each line after the row number and id of the graph or node that it is about."""
-    owners = study.rows.loc[pd.Index(items).repeat([*map(len, frames)])].reset_index(drop=True)
-    filled = [frame for frame in frames if len(frame)] or frames[:1]
-    return pd.concat([owners, pd.concat(filled, ignore_index=True)], axis=1)
+Columns = Mapping[str, Any]
+"""A small table: lists or arrays of one length."""
 
 
-def verdict(study: Study, one: Explanation, edges: pd.DataFrame) -> dict[str, Any]:
-    """What `predictions.csv` says about an explanation, given its `to_frame`."""
+def joined(study: Study, items: Sequence[int], parts: Sequence[Columns]) -> pd.DataFrame:
+    """The parts one under another, each line after the row number and id of the graph or node that it is about."""
+    sizes = [len(next(iter(part.values()))) for part in parts]
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for part in parts for name in part):
+        cells: list[Any] = [part[name] if name in part else [None] * size for part, size in zip(parts, sizes)]
+        arrays = all(isinstance(one, np.ndarray) for one in cells)
+        columns[name] = np.concatenate(cells) if arrays else pd.Series([*chain(*cells)], dtype=object)
+    return study.rows.loc[np.repeat(items, sizes)].reset_index(drop=True).assign(**columns)
+
+
+def edges(study: Study, one: Explanation) -> Columns:
+    """What `edges.csv` says about an explanation. A network's edges go by the user's ids, with the names beside."""
+    table = edge_columns(one)
+    numbers = table.pop("edge_id")
+    if not study.network or study.node_names is None:
+        return table
+    source, target = (study.node_ids[ends] for ends in one.graph.edge_index.cpu().numpy()[:, numbers])
+    names = {"source_name": table.pop("source"), "target_name": table.pop("target")}
+    return {"source": source, "target": target} | names | table
+
+
+def verdict(study: Study, one: Explanation, edges: Columns) -> dict[str, Any]:
+    """What `predictions.csv` says about an explanation, given its `edges`."""
     word = "prediction" if one.task == "regression" else "probability"
     cells: dict[str, Any] = {
         "sufficient": one.sufficient,
@@ -29,7 +50,7 @@ def verdict(study: Study, one: Explanation, edges: pd.DataFrame) -> dict[str, An
         f"{word}_kept": figure(one.value_kept),
         f"{word}_removed": figure(one.value_removed),
         "subgraph_edges": int(edges["in_subgraph"].sum()),
-        "scored_edges": len(edges),
+        "scored_edges": len(edges["score"]),
     }
     if one.suspects is not None:
         without = study.names.of_prediction(one.task, one.prediction_without_suspects) if len(one.suspects) else None
@@ -52,8 +73,8 @@ def _labels(study: Study) -> pd.DataFrame:
     table = pd.DataFrame(index=range(len(study)))
     if study.data.kind == "molecules":
         table["smiles"] = [getattr(graph, "smiles", None) for graph in study.graphs]
-    if study.network and (names := getattr(study.graphs[0], "node_names", None)) not in (None, [*study.rows.id]):
-        table["name"] = names
+    if study.network and study.node_names is not None:
+        table["name"] = study.node_names
     if study.trained and study.graphs[0].y is not None and (labels := label_matrix(study.data)).size(1) == 1:
         table["actual"] = [study.names.of_prediction(study.question["task"], y) for y in labels[:, 0].tolist()]
     return table

@@ -12,6 +12,7 @@ from torch_geometric.data import Data
 from torch_geometric.utils import is_undirected
 
 from edgewise import models
+from edgewise.core.wording import counted
 from edgewise.errors import InputError, unknown
 from edgewise.io import Loaded
 from edgewise.io.table import listed
@@ -26,7 +27,7 @@ from edgewise.storage import write_csv
 
 SPLIT = "split.csv"
 OUTPUTS = (*FILES, SPLIT)
-_FEWEST = 10
+_FEWEST, _FAIR_TEST = 10, 50
 _GRAPHS_SEEN, _EPOCHS, _NODE_EPOCHS = 70_000, (10, 100), 150
 _MOST_FITTED = 5000
 """Graphs. The default method's detector needs no more to learn what is usual."""
@@ -52,10 +53,20 @@ class Outcome:
     names_suspects: bool
 
     @property
-    def beats_trivial(self) -> bool:
+    def test(self) -> list[str]:
+        """The score in sentences, for the terminal and the report."""
         if self.score is None or self.trivial is None:
-            return False
-        return self.score < self.trivial if self.task == "regression" else self.score > self.trivial
+            return [
+                f"Warning: the test part has too few kinds of label to give a {self.metric}. The model is untested."
+            ]
+        regression, cases = self.task == "regression", self.sizes["test"]
+        constant = "the mean" if regression else "the commonest answer"
+        lines = [f"Test {self.metric}: {self.score:.3f}, against {self.trivial:.3f} for always giving {constant}."]
+        if cases < _FAIR_TEST:
+            lines.append(f"With only {counted(cases, 'test case')}, that figure is rough.")
+        if not (self.score < self.trivial if regression else self.score > self.trivial):
+            lines.append("Warning: the model is no better than that, so its explanations say little about your data.")
+        return lines
 
 
 def train(
@@ -109,7 +120,7 @@ def train(
     write_csv(
         data.rows[["row", "id"]].assign(part=data.rows["item"].map(part_of), error=data.rows.error), folder / SPLIT
     )
-    trained.save(folder, asdict(outcome))
+    replace(trained, test=" ".join(outcome.test)).save(folder, asdict(outcome))
     return outcome
 
 
