@@ -131,7 +131,7 @@ def own(molecules, monkeypatch):
 
 def test_training_holds_out_scaffolds_and_beats_the_trivial_answer(molecules):
     assert "row 5:" in molecules[0]
-    assert "ROC AUC: 1.000, against 0.500" in molecules[0]
+    assert all("ROC AUC: 1.000, against 0.500" in text for text in (molecules[0], Path("out/report.html").read_text()))
     rows = table("model/split.csv").assign(smiles=table("BBBP.csv").smiles).query("error == ''")
     assert set(rows.part) == {"train", "valid", "test"}
     assert rows.groupby(rows.smiles.map(holdout.scaffold)).part.nunique().max() == 1
@@ -271,6 +271,31 @@ def test_a_model_of_your_own_takes_your_features_or_your_graphs(own):
     assert [one.index for one in ew.load("c/explanations")] == [4]
 
 
+@pytest.mark.parametrize(
+    ("guide", "module", "folder", "method"),
+    [("your-model.md", "mymodel", "mine", "edgewise"), ("adding-a-method.md", "mymethod", "slopes", "slope")],
+)
+def test_the_commands_of_the_guides_for_your_own_code(own, guide, module, folder, method):
+    text = (DOCS / guide).read_text()
+    Path(f"{module}.py").write_text(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1])
+    for line in re.findall(r"^edgewise (\w+ \S+ \S+csv .*)", text, re.MULTILINE):
+        run(line)
+    assert {one.method for one in ew.load(f"{folder}/explanations")} == {method}
+
+
+def test_a_background_is_what_shows_which_edges_are_usual(own, monkeypatch):
+    monkeypatch.setattr("edgewise.pipeline.study.default_method", lambda graphs: ew.Edgewise(steps=5))
+    unusual = []
+    for place, line in enumerate(["model", "model --background BBBP.csv", "mine:model --background BBBP.csv"]):
+        printed = run(f"explain {line} new.csv --limit 2 -o x{place}")
+        assert ("BBBP.csv, rows or cells that could not be read: 1" in printed) == (place > 0)
+        unusual.append([*table(f"x{place}/edges.csv").unusual])
+    assert unusual[0] != unusual[1] == unusual[2]
+    run("explain mine:model new.csv --limit 2 -o plain")
+    assert "unusual" not in table("plain/edges.csv")
+    assert "both be one network" in run("explain mine:model new.csv --background mine:network -o y", 1)
+
+
 def test_corruption_is_recorded_edge_by_edge(molecules):
     changes, edits = pd.read_csv("noisy/changes.csv"), pd.read_csv("noisy/edits.csv")
     before, after = ew.load("noisy/clean.safetensors"), ew.load("noisy/corrupted.safetensors")
@@ -295,11 +320,27 @@ def test_every_node_gets_a_prediction_and_the_chosen_ones_a_verdict(network):
     assert [*rows.id[rows.sufficient != ""]] == ["17", "42"]
     unknown = rows[rows.actual == ""]
     assert [*unknown.prediction] == [["company", "politician", "tvshow"][node % 3] for node in unknown.index]
-    assert table("two/edges.csv").source.str.startswith("Page").all()
+    edges = table("two/edges.csv")
+    assert edges.source_name.equals("Page " + edges.source) and edges.target_name.equals("Page " + edges.target)
     assert "no column to predict" in run("train facebook_edges.csv -o x", 1)
     assert "An attack needs" in run(f"corrupt model {NETWORK} --kind grabnel -o x", 1)
     table("facebook_target.csv").drop(columns="page_type").to_csv("facebook_target.csv", index=False)
     assert "--no-neighbour-labels" in run(f"explain model {NETWORK} -o x", 1)
+
+
+def test_a_corrupted_network_reads_back_with_its_weights_and_ids(network):
+    edges, pages = table("facebook_edges.csv"), table("facebook_target.csv")
+    ("@" + edges).assign(amount=edges.index * 2.5).to_csv("facebook_edges.csv", index=False)
+    pages.assign(id="@" + pages.id).to_csv("facebook_target.csv", index=False)
+    run(f"train {NETWORK} --target page_type --epochs 1 -o paid")
+    run(f"corrupt paid {NETWORK} --only @4 --method random -o x")
+    back = ew.read("x/corrupted-edges.csv", nodes="facebook_target.csv")
+    made = ew.load("x/corrupted.safetensors")[0].graph.sort()
+    assert "'@4" in {*table("x/corrupted-edges.csv").source} and not back.problems
+    assert back.graphs[0].edge_index.equal(made.edge_index)
+    assert torch.allclose(back.graphs[0].edge_attr, made.edge_attr)
+    run(f"corrupt paid {NETWORK} --only @4 --method random --kind features --ratio 0.25 -o y")
+    assert table("y/edits.csv").query("change == 'features'").source.str.startswith("'@").sum() == 12
 
 
 def test_a_very_large_network_gets_no_detector_or_is_refused(network, monkeypatch):
@@ -334,7 +375,7 @@ def test_splits_cover_everything_once_and_keep_shares(count):
 
 
 def test_the_reference_names_every_option():
-    text = (DOCS / "commands.md").read_text()
-    for command in typer.main.get_command(app).commands.values():
+    for name, command in typer.main.get_command(app).commands.items():
+        text = "".join(page.read_text() for page in (DOCS / "commands.md", *DOCS.glob(f"{name}.md")))
         flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
         assert [flag for flag in flags if flag not in text] == []
