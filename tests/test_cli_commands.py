@@ -347,7 +347,8 @@ def test_a_very_large_network_gets_no_detector_or_is_refused(network, monkeypatc
     monkeypatch.setattr(training, "_MOST_EDGES_FITTED", 10)
     line = f"train {NETWORK} --target page_type --epochs 1 --no-neighbour-labels -o"
     assert "name no suspects" in run(f"{line} plain")
-    run(f"explain plain {NETWORK} --only 4 -o x")
+    run(f"explain plain {NETWORK} --only 'Page 4' -o x")
+    assert ew.load("x/explanations")[0].index == 4
     assert ew.load("x/explanations")[0].suspects is None
     monkeypatch.setattr(training, "_MOST_EDGES", 10)
     assert "at most 10" in run(f"{line} y", 1)

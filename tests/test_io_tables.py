@@ -218,6 +218,12 @@ def test_numbers_are_read_as_python_reads_them(cells):
         assert numbers(table, "v", None).fillna(7).tolist() == [*map(float, cells), 0.5, 7]
 
 
+def test_molecules_take_no_node_table(tmp_path):
+    (path := tmp_path / "mols.csv").write_text("name,smiles,y\nethanol,CCO,1\n")
+    with pytest.raises(InputError, match="option nodes is for networks"):
+        read(path, nodes="nodes.csv")
+
+
 def test_decimal_settles_it(load):
     text = "smiles;y\nCC;1,250\nCO;2,500\n"
     assert labels(load(text, target="y", decimal=",")).flatten().tolist() == [1.25, 2.5]

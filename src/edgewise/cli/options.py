@@ -48,7 +48,7 @@ Method = Annotated[str, typer.Option(help="Such as vinfor, gnnexplainer, ig, or 
 Budget = Annotated[
     float | None, _option("The subgraph's size: a share of the edges, or a count.", parser=_budget, metavar="SIZE")
 ]
-Only = Annotated[list[str] | None, _option("Only the row or node with this id. May be repeated.", metavar="ID")]
+Only = Annotated[list[str] | None, _option("Only the row or node with this id or name. May be repeated.", metavar="ID")]
 Limit = Annotated[int | None, _option("At most this many rows or nodes, drawn at random.", min=1)]
 Workers = Annotated[
     Any, _option("A number of local processes, or a Dask scheduler's address.", parser=_workers, metavar="N|ADDRESS")

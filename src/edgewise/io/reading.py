@@ -79,6 +79,8 @@ def _read_table(table: Table, options: Options) -> Loaded:
             return read_molecules(table, column, options)
     if not (options.source or options.destination):
         ends = ends or ends_by_content(table)
+    if ends is None and (column := smiles_by_name(table)) and options.nodes:
+        return read_molecules(table, column, options)  # which says that molecules have no node table
     if ends is None:
         raise InputError(
             f"Found neither SMILES nor the two ends of edges in {table.origin}, which has the columns "

@@ -32,9 +32,8 @@ class Comparison:
 
 def compare(study: Study, items: list[int], methods: Sequence[str], budget: float | None, noise: float) -> Comparison:
     """All methods get subgraphs of one size, so one random baseline serves them all."""
-    names = [
-        *dict.fromkeys(name if own.names_code(name) else name.strip().lower() for name in methods or USUAL_METHODS)
-    ]
+    asked = dict.fromkeys(name if own.names_code(name) else name.strip().lower() for name in methods)
+    names = [name for name in asked if name != _BASELINE] or [*USUAL_METHODS]
     for name in names:
         own.method(name)  # a misspelt name should not come to light after minutes of work
     budget = (_NODE_BUDGET if study.network else _BUDGET) if budget is None else budget
@@ -60,7 +59,7 @@ def compare(study: Study, items: list[int], methods: Sequence[str], budget: floa
             table[_NOISY] = evaluate(study.model, noisy, under_noise, seed=study.seed)["F_NS"]
     table["seconds"] = pd.Series(seconds)
     merit = table.filter(["F_NS", _NOISY]).mean(axis=1)
-    ranked = merit[merit.index.isin(found) & (merit.index != _BASELINE)].sort_values(ascending=False, kind="stable")
+    ranked = merit[[*found]].sort_values(ascending=False, kind="stable")
     table = table.loc[[*ranked.index, *table.index.difference(ranked.index)]]
     return Comparison(table, refused, budget, recommend(ranked, merit[_BASELINE], len(items)))
 

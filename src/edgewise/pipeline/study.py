@@ -215,10 +215,13 @@ class Study:
         return sorted(np.random.default_rng(self.seed).permutation(among)[:count].tolist())
 
     def choose(self, only: Sequence[str], limit: int | None, usual: int | None) -> list[int]:
-        """The items with the ids in `only`, or all; at most `limit` of them, or `usual` if nothing was asked."""
+        """The items with the ids or names in `only`, or all; at most `limit` of them, or `usual` if nothing was asked."""
         rows = self.data.rows
+        if only and self.network and self.node_names:
+            id_of = dict(zip(self.node_names, self.node_ids)) | dict(zip(rows.id, rows.id))
+            only = [id_of.get(one, one) for one in only]
         if missing := sorted({*only} - {*rows.id}):
-            raise InputError(f"No row has the id {missing[0]!r}. Ids here look like {rows.id.iloc[0]!r}.")
+            raise InputError(f"No row has the id or name {missing[0]!r}. Ids here look like {rows.id.iloc[0]!r}.")
         chosen = rows["item"][rows.id.isin(only)] if only else rows["item"]
         if not (items := [item for item in chosen.unique().tolist() if item >= 0 and item not in self.unanswered]):
             raise InputError("None of the chosen rows could be read and given to the model.")
