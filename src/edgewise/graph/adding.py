@@ -31,7 +31,7 @@ def add_players(graphs: Graphs, templates: Tensor, ends: Tensor) -> tuple[Graphs
     Also returns, for each player of the result, its number before, or -1 if it is new.
     """
     old = len(graphs.leader)
-    by_player, owner = segments.members(graphs.player.bincount(minlength=old), templates)
+    by_player, owner = segments.members(graphs.player_sizes, templates)
     columns = graphs.player.argsort(stable=True)[by_player]
     forward = columns == graphs.leader[templates][owner]
     edge_index = torch.cat([graphs.edge_index, torch.where(forward, ends[:, owner], ends[:, owner].flip(0))], 1)

@@ -65,6 +65,11 @@ class Graphs:
         return first.scatter_reduce_(0, self.player, columns, "amin", include_self=False)
 
     @cached_property
+    def player_sizes(self) -> Tensor:
+        """How many edges each player has."""
+        return self.player.bincount()
+
+    @cached_property
     def player_ends(self) -> Tensor:
         """Like `edge_index`, with a column per player."""
         return self.edge_index[:, self.leader]
@@ -93,7 +98,7 @@ class Graphs:
     @cached_property
     def two_way_edge_index(self) -> Tensor:
         """`edge_index` with a reverse for each directed edge, so that every edge informs both of its ends."""
-        one_way = self.player.bincount()[self.player] == 1
+        one_way = self.player_sizes[self.player] == 1
         return torch.cat([self.edge_index, self.edge_index[:, one_way].flip(0)], 1)
 
     def total(self, values: Tensor) -> Tensor:
@@ -109,8 +114,7 @@ class Graphs:
 
     def per_player(self, values: Tensor) -> Tensor:
         """Average one value per edge into one per player."""
-        size = len(self.leader)
-        return segments.total(values, self.player, size) / self.player.bincount(minlength=size)
+        return segments.total(values, self.player, len(self.leader)) / self.player_sizes
 
     @cached_property
     def _keys(self) -> Tensor:

@@ -1,8 +1,8 @@
 """What the page says and draws about one explanation. A case keeps nothing of a large graph."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isfinite
-from typing import Any
+from typing import Any, Self
 
 from rdkit import Chem
 from torch import Tensor
@@ -40,6 +40,15 @@ class Case:
     scene: Scene
     structure: tuple[bytes, AnyData] | None
     """A molecule, packed, and its graph. It is drawn only if the case makes it into the page."""
+    drawing: dict[str, Any] = field(default_factory=dict)
+
+    def drawn(self) -> Self:
+        if self.structure is None:
+            return self
+        atoms, texts = depict(Chem.Mol(self.structure[0]), self.structure[1]), self.texts
+        if added := added_bonds(atoms):
+            texts = texts | {"cut": f"Dotted: {counted(len(added), 'bond')} that the SMILES lacks."}
+        return replace(self, structure=None, drawing=draw_molecule(atoms), texts=texts)
 
     def kinds(self) -> set[str]:
         return {*self.scene.types.values()} - {""}
@@ -55,14 +64,10 @@ class Case:
                 for source, target, score, flag in zip(*scene.ends.tolist(), scene.scores.tolist(), flags.tolist())
             ],
         }
-        texts = self.texts
-        if self.structure is not None:
-            picture |= draw_molecule(drawn := depict(Chem.Mol(self.structure[0]), self.structure[1]))
-            if added := added_bonds(drawn):
-                texts = texts | {"cut": f"Dotted: {counted(len(added), 'bond')} that the SMILES lacks."}
+        case = self.drawn()
         facts = {name: getattr(self, name) for name in ("verdict", "size", "regression", "mistaken", "values")}
         listed = [motifs[motif] for motif in self.motifs if motif in motifs]
-        return texts | facts | {"group": group, "motifs": listed, "picture": picture}
+        return case.texts | facts | {"group": group, "motifs": listed, "picture": picture | case.drawing}
 
 
 def describe(one: Explanation, position: int, names: Names) -> Case:

@@ -27,7 +27,7 @@ _SCRIPTS = ("layout.js", "picture.js", "browse.js")
 
 
 def report(
-    found: Explanation | Iterable[Explanation],
+    found: Explanation | Iterable[Explanation | Case],
     path: str | PathLike[str],
     *,
     classes: Sequence[object] | None = None,
@@ -57,9 +57,9 @@ def report(
     names, summary = Names(classes, target_names), Summary(max_cases)
     with atomic(path, overwrite) as partial:  # entered first, so that a taken name is refused before the work
         for position, one in enumerate(found if isinstance(found, Iterable) else [found]):
-            if not isinstance(one, Explanation):
+            if not isinstance(one, Explanation | Case):  # a command's workers make the cases
                 raise InputError(f"report takes the list that explain returned, but was given a {type(one).__name__}.")
-            summary.add(describe(one, position, names))
+            summary.add(one if isinstance(one, Case) else describe(one, position, names))
         if not summary.total:
             raise InputError("There are no explanations to report.")
         # A lone surrogate, as in an undecodable file name, cannot be written.
