@@ -30,6 +30,11 @@ def plainly(interrupted: str = "Interrupted.") -> Iterator[None]:
         except (EdgewiseError, OSError) as error:
             typer.echo(f"Error: {_with_flags(str(error))}", err=True)
             raise typer.Exit(1) from None
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # by name, since importing torch would slow down help
+                raise
+            typer.echo("Error: The device ran out of memory. Free some of it, or pass --device cpu.", err=True)
+            raise typer.Exit(1) from None
         except KeyboardInterrupt:
             typer.echo(interrupted, err=True)
             raise typer.Exit(130) from None

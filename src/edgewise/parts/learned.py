@@ -82,7 +82,8 @@ class Learned(Method):
             if not len(problem):
                 raise InputError(f"There are no {problem.level.name}s to fit on.")
             context = Context(problem, None, checked_seed(seed))
-            object.__setattr__(self, "fitted", with_fallback(self, problem, lambda: self._fit(context)))
+            fit = with_fallback(self, problem, lambda: problem.within_memory(lambda: self._fit(context)))
+            object.__setattr__(self, "fitted", fit)
         return self
 
     def _fit(self, context: Context) -> Fit:

@@ -4,16 +4,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from edgewise.core import Explanation
+from edgewise.core.wording import Names
 from edgewise.pipeline import parts, resuming, tables
-from edgewise.pipeline.progress import counted, status
+from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
-from edgewise.storage import load, write_csv
+from edgewise.reports.cases import Case, describe
+from edgewise.reports.writing import MAX_CASES
+from edgewise.storage import write_csv
 from edgewise.workers import Workers, executor
 
 REPORT, PREDICTIONS, EDGES, EXPLANATIONS = "report.html", "predictions.csv", "edges.csv", "explanations"
@@ -64,8 +68,9 @@ def explain(
         write_csv(edge_tables(), folder / EDGES, overwrite=True)
         write_csv(_predictions(study, verdicts, errors), folder / PREDICTIONS, overwrite=True)
         about = f": {len(verdicts):,} of {len(study):,}" if len(verdicts) < len(study) else ""
-        saved = counted((load(part.path) for part in plan), "Writing the report", len(verdicts))
-        study.report((one for found in saved for one in found), folder / REPORT, about)
+        cases_of = partial(_cases, Names(study.names.classes, study.names.targets), not pool.is_here)
+        cases = parts.digest(cases_of, plan, pool, "Writing the report")
+        study.report(chain.from_iterable(cases), folder / REPORT, about)
     OUTPUTS.finish(folder, identity)
     counts = Counter((cells["sufficient"], cells["necessary"]) for cells in verdicts.values())
     return Outcome(resumed, counts, sum(bool(cells.get("suspect_edges")) for cells in verdicts.values()))
@@ -75,6 +80,12 @@ def _tables(study: Study, _: int, items: list[int], found: list[Explanation]) ->
     scored = [tables.edges(study, one) for one in found]
     verdicts = {item: tables.verdict(study, one, edges) for item, one, edges in zip(items, found, scored, strict=True)}
     return tables.joined(study, items, scored), verdicts
+
+
+def _cases(names: Names, ahead: bool, start: int, _: list[int], found: list[Explanation]) -> list[Case]:
+    """With `ahead`, those that the page is likely to show are drawn at once, to spare the driver."""
+    cases = (describe(one, position, names) for position, one in enumerate(found, start))
+    return [case.drawn() if ahead and case.position < MAX_CASES else case for case in cases]
 
 
 def _predictions(study: Study, verdicts: Verdicts, errors: dict[int, str]) -> pd.DataFrame:

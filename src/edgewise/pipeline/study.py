@@ -35,6 +35,7 @@ from edgewise.pipeline.fitting import default_method
 from edgewise.pipeline.folder import Trained
 from edgewise.pipeline.labels import task_of
 from edgewise.reports import report
+from edgewise.reports.cases import Case
 
 _BACKGROUND_GRAPHS, _BACKGROUND_NODES = 1000, 64
 _TRIED_GRAPHS, _TRIED_NODES = 30, 8
@@ -215,7 +216,7 @@ class Study:
         return sorted(np.random.default_rng(self.seed).permutation(among)[:count].tolist())
 
     def choose(self, only: Sequence[str], limit: int | None, usual: int | None) -> list[int]:
-        """The items with the ids or names in `only`, or all; at most `limit` of them, or `usual` if nothing was asked."""
+        """The items that `only` names, or all; at most `limit` of them, or `usual` if nothing was asked."""
         rows = self.data.rows
         if only and self.network and self.node_names:
             id_of = dict(zip(self.node_names, self.node_ids)) | dict(zip(rows.id, rows.id))
@@ -268,7 +269,7 @@ class Study:
         """Logits, or regression values, for all items."""
         return Task(*(self.question[key] for key in ("task", "returns", "target", "tolerance"))).logits(self._raw)
 
-    def report(self, found: Iterable[Explanation], path: Path, about: str = "") -> None:
+    def report(self, found: Iterable[Explanation | Case], path: Path, about: str = "") -> None:
         """`about` is added to the heading."""
         title, note = f"{Path(self.source).name}{about}", self.trained.test if self.trained else ""
         classes, targets = self.names.classes, self.names.targets
@@ -281,6 +282,7 @@ class Study:
             yield
         except EdgewiseError as error:
             text = str(error)
-            if not self.network and (match := re.search(r"\bgraph (\d+)\b", text)):
+            ours = text.partition("The model failed with")[0]  # what follows is the user's own text
+            if not self.network and (match := re.search(r"(?<!background )\bgraph (\d+)\b", ours)):
                 text = text.replace(match[0], f"row {self.rows.row[items[int(match[1])]]}", 1)
             raise type(error)("\n".join([text, *self._caveat * isinstance(error, ModelError)])) from error
