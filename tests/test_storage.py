@@ -17,7 +17,8 @@ from torch_geometric.nn import GraphSAGE, to_hetero
 from torch_geometric.transforms import ToUndirected
 
 import edgewise as ew
-from edgewise.storage import atomic, load, save, write_csv
+from edgewise.saving import atomic
+from edgewise.storage import load, save, write_csv
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edgewise.errors import InputError
-from edgewise.storage import atomic
+from edgewise.saving import atomic
 
 
 def in_the_way(folder: Path, patterns: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()) -> list[Path]:

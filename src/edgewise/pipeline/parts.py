@@ -18,7 +18,8 @@ from edgewise.pipeline.outputs import read_json, write_json
 from edgewise.pipeline.progress import counted
 from edgewise.pipeline.sifting import sift
 from edgewise.pipeline.study import Study
-from edgewise.storage import SUFFIX, atomic, load, save
+from edgewise.saving import atomic
+from edgewise.storage import SUFFIX, load, save
 from edgewise.workers import Pool, in_order
 
 FORMAT = 1

@@ -19,7 +19,7 @@ from edgewise.reports.drawing import MOTIF_SIZE, SIZE, draw_fragment
 from edgewise.reports.fragments import LARGEST_PART
 from edgewise.reports.motifs import LARGEST, LARGEST_RING, Motif
 from edgewise.reports.summary import Summary
-from edgewise.storage import atomic
+from edgewise.saving import atomic
 
 MAX_CASES = 5000
 _MOTIFS_PER_CLASS, _EXAMPLES = 12, 3
