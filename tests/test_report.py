@@ -229,8 +229,10 @@ def test_links_types_regression_and_labels(visit):
 
 def test_five_thousand_cases_keep_the_document_small(visit):
     one = made(from_networkx(nx.path_graph(3)), {(0, 1)})
-    graphs = [one.graph] * 5003
-    page = visit(replace(one, index=i, graphs=graphs, prediction=int(i > 5000)) for i in range(5003))
+    graphs, scores = [one.graph] * 5003, [one.edge_scores * 900, *[one.edge_scores] * 5002]
+    found = (replace(one, index=i, graphs=graphs, prediction=int(i > 5000), edge_scores=scores[i]) for i in range(5003))
+    page = visit(found)
+    expect(page.locator("#legend")).to_contain_text("1 or more")  # one outlier does not set the scale
     expect(page.locator("#cap")).to_contain_text("shows 5,000 of the 5,003 graphs")
     expect(page.locator(".motif .count")).to_have_text(["5,001 cases", "2 cases"])
     expect(page.locator("#cases .case")).to_have_count(24)

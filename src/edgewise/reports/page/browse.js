@@ -21,22 +21,25 @@ for (const one of data.cases) {
 }
 
 // Scores that are all positive get the whole ramp, from the lowest. Signed ones keep zero white.
+// Among thousands of scores, a few extreme ones would leave all others pale, so the ends are cut.
 function range(cases) {
-  const scores = cases.flatMap(({ picture }) => picture.edges.map(([, , score]) => score));
-  const [low, high] = [Math.min, Math.max].map((end) => scores.reduce((a, b) => end(a, b), scores[0] ?? 0));
-  return low < high && low >= 0 ? { low, high } : { low: Math.min(low, 0), high: Math.max(high, 0) };
+  const scores = Float64Array.from(cases.flatMap(({ picture }) => picture.edges.map(([, , score]) => score))).sort();
+  const cut = scores.length > 1000 ? Math.floor(scores.length / 100) : 0;
+  const [low, high] = [scores[cut] ?? 0, scores.at(-1 - cut) ?? 0];
+  const above = low < high && low > high / 50;
+  return { low: above ? low : Math.min(low, 0), high: Math.max(high, 0), clipped: high < scores.at(-1) };
 }
 const shared = range(data.cases);
 
 // Without a case, the scale of the page's legend.
 function scaleOf(one) {
-  let { low, high } = shared;
+  let { low, high, clipped } = shared;
   if ($("#scale").value === "own") {
     const own = one ? range([one]) : { low: 0, high: 1 }, top = Math.max(-own.low, own.high);
-    [low, high] = [shared.low < 0 ? -top : own.low, top];
+    [low, high, clipped] = [shared.low < 0 || own.low < 0 ? -top : own.low, top, false];
   }
   const share = $("#threshold").value / 100;
-  return { low, high, threshold: low * (1 - share) + high * share };
+  return { low, high, clipped, threshold: share ? low * (1 - share) + high * share : -Infinity };
 }
 
 function percent(value) {
@@ -67,7 +70,7 @@ function card(one) {
 
 function repaint() {
   const scale = scaleOf();
-  $("#level").textContent = figure(scale.threshold);
+  $("#level").textContent = figure(Math.max(scale.threshold, scale.low));
   $("#legend").replaceChildren(sheet([480, 48], ...legend(scale, data.suspects)));
   for (const shown of [...state.cards, ...(state.open ? [state.open] : [])]) {
     const parts = draw(shown.one.picture, data.size, data.kinds, scaleOf(shown.one), shown === state.open);
@@ -88,7 +91,7 @@ async function showPage(page) {
   repaint();
   $("#cases").replaceChildren(...state.cards.map(({ element }) => element));
   const [matches, all] = [state.matches, data.cases].map(({ length }) => length.toLocaleString("en"));
-  $("#status").textContent = `${matches} of ${all} ${data.cases.length === 1 ? "case" : "cases"}${$("#cap") ? " on this page" : ""}`;
+  $("#status").textContent = `${matches} of ${all} ${data.cases.length === 1 ? "case" : "cases"}${$("#cap") ? " in this report" : ""}`;
   $("#page").textContent = `Page ${page + 1} of ${pages}`;
 }
 

@@ -38,8 +38,8 @@ function colour(strength) {
   return `rgb(${ramp[stop].map((from, i) => Math.round(from + (ramp[stop + 1][i] - from) * (place - stop)))})`;
 }
 
-// `scale` is {low, high, threshold}, in scores.
-const paint = (score, { low, high }) => colour(low < 0 ? score / Math.max(-low, high) : (score - low) / (high - low || 1));
+// `scale` is {low, high, clipped, threshold}, in scores.
+const paint = (score, { low, high }) => colour(low < 0 ? score / Math.max(-low, high) : Math.max(score - low, 0) / (high - low || 1));
 
 function legend(scale, suspects) {
   const steps = Array.from({ length: 50 }, (_, step) => {
@@ -51,7 +51,7 @@ function legend(scale, suspects) {
     write(4, 13, "Score: higher matters more", 12),
     ...steps,
     write(4, 45, figure(scale.low), 11),
-    write(204, 45, figure(scale.high), 11, { "text-anchor": "end" }),
+    write(204, 45, `${figure(scale.high)}${scale.clipped ? " or more" : ""}`, 11, { "text-anchor": "end" }),
     ...mark(232, "In the subgraph", [OUTLINE, 12], [colour(0.6), 9]),
     ...(suspects ? mark(384, "Suspect", [SUSPECT, 16, HATCH], [colour(0.6), 9]) : []),
   ];
@@ -147,7 +147,7 @@ function labels({ nodes, edges, points }, radius, large, [width, height]) {
 
 function kindKey({ nodes }, kinds, [width, height]) {
   const present = [...new Set(nodes.map(([, kind]) => kind))].filter((kind) => kind !== null).sort((a, b) => a - b);
-  const entries = present.map((kind) => [kind, shorten(kinds[kind], 20)]);
+  const entries = present.map((kind) => [kind, shorten(kinds[kind], 32)]);
   const size = Math.min(11, width / entries.reduce((sum, [, words]) => sum + textWidth(words, 1) + 2.6, 1));
   let x = size / 2;
   return entries.flatMap(([kind, words]) => {
@@ -183,7 +183,7 @@ function draw(picture, size, kinds, scale, large = false) {
   return [
     ...edges.map((edge) => stroke(picture, edge, scale ? PLAIN : INK, scale ? 1 + 0.36 * radius * (edge[2] >= scale.threshold) : 1.5)),
     ...(scale ? bands(picture, scale, 0.8 * radius, 0.36 * radius) : []),
-    ...edges.filter((edge) => isDirected(edge) && edge[0] !== edge[1]).map((edge) => arrow(picture, edge, radius)),
+    ...edges.filter((edge) => isDirected(edge) && edge[0] !== edge[1]).map((edge) => arrow(picture, edge, radius + 5 * nodes[edge[1]][2])),
     ...(scale && roots.length === 2 ? [line(...roots, INK, 1.4, { "stroke-dasharray": "4 4", class: "asked" })] : []),
     ...roots.map(([cx, cy]) => svg("circle", { cx, cy, r: radius + 4.5, fill: "white", stroke: INK, "stroke-width": 2, class: "root" })),
     ...nodes.map(([name, kind], node) => marker(points[node], radius, kind, svg("title", {}, [name, kinds[kind]].filter(Boolean).join(": ")))),
