@@ -18,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 WITH_COMMANDS = {"molecules.md", "bench.md"}
 """Their code follows commands, and runs with the tests of those."""
+NEEDS_MACHINES = re.compile(r"dask|tcp://|cuda|workers=")
+"""Code for a cluster, a GPU or more processes is only compiled."""
 
 
 def programs(page):
@@ -66,7 +68,9 @@ def test_the_code_runs(page, taken_as_given, request, monkeypatch, capsys):
     for program in programs(page):
         if "datasets.tu(" in program:
             monkeypatch.setenv("EDGEWISE_DATA", str(request.getfixturevalue("data_folder")))
-        exec(program, names)
+        code = compile(program, page.name, "exec")
+        if not NEEDS_MACHINES.search(program):
+            exec(code, names)
     assert "WRONG" not in capsys.readouterr().out
 
 
