@@ -1,5 +1,8 @@
 """A mask of zeros and ones must give what real deletion gives."""
 
+import gc
+import weakref
+
 import pytest
 import torch
 from support import NO_MASKS, game_of
@@ -127,3 +130,15 @@ def test_messages_in_blocks_give_the_same_outputs(make, monkeypatch):
     with blocks.pass_messages_in_blocks(model):
         found = model(graph.x, graph.edge_index)
     torch.testing.assert_close(found, model(graph.x, graph.edge_index))
+
+
+def test_a_game_and_its_replay_are_freed_without_the_cycle_collector():
+    _, game = game_of(*ZOO["GCNConv"].build())
+    gc.disable()
+    try:
+        outputs = game.rehearse()(torch.rand(game.players, requires_grad=True))
+        references = weakref.ref(game), weakref.ref(outputs)
+        del game, outputs
+        assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()

@@ -1,6 +1,6 @@
 """Masks in, outputs out. A method sees a game, and never the model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -28,7 +28,8 @@ class Game:
     """How many edges to run at once."""
 
     def __post_init__(self) -> None:
-        self._soft: Callable[[Tensor], Tensor] = self._masked
+        self._rehearsed = False
+        self._replay: Replay | None = None
 
     def __len__(self) -> int:
         return len(self.graphs)
@@ -37,7 +38,7 @@ class Game:
         """One row of outputs per instance. A boolean mask really deletes; a float mask is differentiable."""
         if mask.dtype == torch.bool:
             return self.predictor(self.graphs.keep(mask, self.drop_isolated))
-        return self._soft(mask)
+        return (self._replay or self._masked)(mask)
 
     def _masked(self, mask: Tensor) -> Tensor:
         return self.predictor(self.graphs, mask.index_select(0, self.graphs.player))
@@ -47,16 +48,17 @@ class Game:
 
         Raises UnsupportedError if soft masks disagree with deletion on these very instances.
         """
-        if self._soft == self._masked and self.players:
+        if not self._rehearsed and self.players:
             replay = record(self._masked, torch.full((self.players,), 0.5, device=self.graphs.device))
             pruned = prune(replay) if replay and self.graphs.roots.numel() else None
-            self._soft = check_masks(self.predictor, self.graphs, self.whole, [pruned, replay, self._masked])
+            soft = check_masks(self.predictor, self.graphs, self.whole, [pruned, replay, self._masked])
+            self._rehearsed, self._replay = True, soft if isinstance(soft, Replay) else None
         return self
 
     def replays_faster(self, instances: Tensor) -> bool:
         """Whether a float mask on all instances costs less than a pass over just these."""
         edges = self.graphs.edge_counts
-        return isinstance(self._soft, Replay) and bool(self._soft.share * edges.sum() < 2 * edges[instances].sum())
+        return self._replay is not None and bool(self._replay.share * edges.sum() < 2 * edges[instances].sum())
 
     def on(self, graphs: Graphs) -> Self:
         """The same model and task on other instances."""

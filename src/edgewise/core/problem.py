@@ -40,6 +40,9 @@ def own_torch_state() -> Iterator[None]:
 class Problem:
     """A model and the instances to explain, checked and probed."""
 
+    everywhere: Tensor | None = None
+    """A node model's outputs at all nodes of a homogeneous graph."""
+
     def __init__(
         self,
         model: nn.Module,
@@ -77,7 +80,7 @@ class Problem:
             predictor.reader.classes = int(labels.nan_to_num().max()) + 1
         try:
             if isinstance(instances, Crops):
-                whole = on_whole(predictor, instances.adjacency.graph, instances.roots)
+                whole = self._on_whole(instances)
                 self._check_finite(whole, range(len(self)))
                 self.instances = instances = narrowest(predictor, instances, whole, self.limit)
             first = instances.take([0]).to(predictor.device)
@@ -90,6 +93,13 @@ class Problem:
         if isinstance(instances, GraphList):
             probe_batching(predictor, sample)
         self.task = infer_task(lambda: predictor(sample), labels, self.level, self.question)
+
+    def _on_whole(self, crops: Crops) -> Tensor:
+        graph = crops.adjacency.graph
+        if self.level.name == "link" or graph.schema.heterogeneous:
+            return on_whole(self.predictor, graph, crops.roots)
+        self.everywhere = on_whole(self.predictor, graph, graph.node_ids[:, None])
+        return self.everywhere[crops.roots[:, 0].to(self.predictor.device)]
 
     def _labels(self) -> Tensor | None:
         """A matrix with a row per labelled instance. It tells the task; no method sees it."""
@@ -171,7 +181,7 @@ class Problem:
                     "of its memory, or use the CPU."
                 )
             self.limit, self._probed = max(self.limit // 2, 1), max(self._probed // 2, 1)
-            gc.collect()  # a game refers to itself, and holds its tensors until then
+            gc.collect()  # the error's traceback may still hold tensors
 
     def shards(self, ids: Sequence[int]) -> Iterator[list[int]]:
         """The instances of each of `games(ids)`. A worker that is given these gets even the same rounding."""

@@ -9,24 +9,17 @@ from torch import Tensor
 from edgewise.core.game import Game
 from edgewise.core.probe import close
 from edgewise.core.problem import Problem
-from edgewise.core.reach import on_whole
 from edgewise.errors import ModelError
-from edgewise.graph import Crops, Graphs
+from edgewise.graph import Graphs
 
 
 class Votes:
     """A node model has an output at every node. A graph model gets one when each node is pooled on its own."""
 
     def __init__(self, problem: Problem) -> None:
-        self._everywhere: Tensor | None = None
-        self._pools = False
-        if problem.graphs.schema.heterogeneous or problem.level.name == "link":
-            return
-        if isinstance(problem.instances, Crops):
-            graph = problem.instances.adjacency.graph
-            self._everywhere = on_whole(problem.predictor, graph, graph.node_ids[:, None])
-        elif problem.predictor.batches:
-            self._pools = _only_pools_by_graph(problem)
+        self._everywhere = problem.everywhere
+        plain = problem.level.name == "graph" and not problem.graphs.schema.heterogeneous
+        self._pools = plain and problem.predictor.batches and _only_pools_by_graph(problem)
 
     def __call__(self, game: Game) -> Tensor | None:
         """A row of outputs per node of the game, or None if this model has no such thing."""

@@ -55,7 +55,7 @@ class Graphs:
     @cached_property
     def player(self) -> Tensor:
         """The player of each edge."""
-        return self.pair.unique(return_inverse=True)[1]
+        return segments.numbered(self.pair)
 
     @cached_property
     def leader(self) -> Tensor:
@@ -185,7 +185,7 @@ class Graphs:
         """A union of the given instances, in that order. Repeats become separate copies."""
         nodes, batch = segments.members(self.node_counts, instances)
         edges, owner = segments.members(self.edge_counts, instances)
-        shift = segments.starts(self.node_counts[instances]) - segments.starts(self.node_counts)[instances]
+        shift = segments.shifts(self.node_counts, instances)
         return replace(
             self,
             nodes=self.nodes[nodes],
@@ -193,7 +193,7 @@ class Graphs:
             wholes=self.wholes[instances],
             edge_index=self.edge_index[:, edges] + shift[owner],
             batch=batch,
-            pair=self.player[edges] + owner * len(self.leader),
+            pair=self.player[edges] + segments.shifts(self.player_counts, instances)[owner],
             node_ids=self.node_ids[nodes],
             edge_ids=self.edge_ids[edges],
             roots=self.roots[instances] + shift[:, None],

@@ -26,6 +26,18 @@ def members(counts: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
     return starts(counts)[chosen][owner] + place, owner
 
 
+def shifts(counts: Tensor, chosen: Tensor) -> Tensor:
+    """How far each chosen group's items lie from their own places, in the list that `members` gives."""
+    return starts(counts[chosen]) - starts(counts)[chosen]
+
+
+def numbered(labels: Tensor) -> Tensor:
+    """Each label's place among the distinct ones. Counting beats sorting unless they are far apart."""
+    if len(labels) and int(labels.max()) < 8 * len(labels):
+        return ((labels.bincount() > 0).cumsum(0) - 1).index_select(0, labels)
+    return labels.unique(return_inverse=True)[1]
+
+
 def total(values: Tensor, group: Tensor, size: int) -> Tensor:
     """The sum of each group's values."""
     return values.new_zeros(size, *values.shape[1:]).index_add_(0, group, values)

@@ -33,12 +33,12 @@ def _in_blocks(layer: MessagePassing, propagate: Callable[..., Any], index: Any,
         isinstance(v, Tensor) and v.shape[:1] == (count,) and int(index.max()) + 1 >= count for v in kwargs.values()
     ):
         return propagate(index, **kwargs)  # as many nodes as edges: whose rows are those?
-    block = (target.bincount().cumsum(0) // _BLOCK)[target]
-    result = None
-    for number in block.unique_consecutive().unique().tolist():
-        columns = (block == number).nonzero().view(-1)
+    degrees, result = target.bincount(), None
+    # Every block gives a row for each node, so one with fewer edges than that would save nothing.
+    block = (degrees.cumsum(0) // max(_BLOCK, len(degrees))).unique_consecutive(return_inverse=True)[1].int()[target]
+    for columns in block.argsort(stable=True).split([*filter(None, block.bincount().tolist())]):
         own = {k: v[columns] if isinstance(v, Tensor) and v.shape[:1] == (count,) else v for k, v in kwargs.items()}
-        part = propagate(index[:, columns], **own)
+        part = propagate(index.index_select(1, columns), **own)
         if not isinstance(part, Tensor):
             return propagate(index, **kwargs)
         if result is None:

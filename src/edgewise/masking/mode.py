@@ -7,7 +7,7 @@ splitting by relation), and replaces each such scatter. It needs no hooks and no
 What it misses, the probe catches.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -29,6 +29,16 @@ active: ContextVar["EdgeMask | None"] = ContextVar("active", default=None)
 _SCATTERS = ("scatter_add", "index_add", "scatter_reduce", "index_reduce")
 _DIVISORS = {"div": 1, "true_divide": 1, "__rdiv__": 0, "reciprocal": 0, "rsqrt": 0, "pow": 0}
 """The position of the operand that each operation divides by."""
+_HANDLERS = {
+    **dict.fromkeys(_SCATTERS, "_scatter"),
+    **dict.fromkeys(_DIVISORS, "_divide"),
+    "index_select": "_gather",
+    "__getitem__": "_gather",
+    "__setitem__": "_assign",
+    "bincount": "_count",
+    "sparse_coo_tensor": "_sparse",
+    "exp": "_exp",
+}
 _LARGEST_EXPONENT = 30.0
 
 
@@ -41,16 +51,6 @@ class EdgeMask(TorchFunctionMode):
         columns = torch.arange(len(mask), device=mask.device)
         self.edge_index = attach(edge_index.clone(), Origin(columns.expand(2, -1)))
         self._routes, self._paused, self._shifted = Routes(), False, False
-        self._handlers: dict[str, Callable[..., Any]] = {
-            **dict.fromkeys(_SCATTERS, self._scatter),
-            **dict.fromkeys(_DIVISORS, self._divide),
-            "index_select": self._gather,
-            "__getitem__": self._gather,
-            "__setitem__": self._assign,
-            "bincount": self._count,
-            "sparse_coo_tensor": self._sparse,
-            "exp": self._exp,
-        }
 
     def __enter__(self) -> Self:
         self._token = active.set(self)
@@ -82,8 +82,8 @@ class EdgeMask(TorchFunctionMode):
         in_place = name.endswith("_") and not name.endswith("__")
         stem = name.removesuffix("_") if in_place else name
         result = None
-        if stem in self._handlers and args and not self._paused and "out" not in kwargs:
-            result = self._handlers[stem](stem, func, args, kwargs)
+        if stem in _HANDLERS and args and not self._paused and "out" not in kwargs:
+            result = getattr(self, _HANDLERS[stem])(stem, func, args, kwargs)
         if result is None:
             result = func(*args, **kwargs)
         elif in_place:

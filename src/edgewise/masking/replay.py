@@ -77,20 +77,22 @@ class Replay:
 
     def __call__(self, argument: Tensor) -> Tensor:
         values = {0: argument}
-
-        def fill(item: Any) -> Any:
-            kind = type(item)
-            if kind is Slot:
-                return values[item.number]
-            return kind(map(fill, item)) if kind is list or kind is tuple else item
-
         for step in self._program:
-            result = step.func(*map(fill, step.args), **{k: fill(v) for k, v in step.kwargs.items()})
+            result = step.func(*_filled(step.args, values), **{k: _filled(v, values) for k, v in step.kwargs.items()})
             for slot, tensor in zip(step.writes, (result,) if isinstance(result, Tensor) else tensors_in(result)):
                 values[slot.number] = tensor
             for number in step.frees:
                 del values[number]
         return values[self.result.number]
+
+
+def _filled(item: Any, values: dict[int, Tensor]) -> Any:
+    kind = type(item)
+    if kind is Slot:
+        return values[item.number]
+    if kind is list or kind is tuple:
+        return kind([values[part.number] if type(part) is Slot else _filled(part, values) for part in item])
+    return item
 
 
 def _needed(steps: list[Step], result: Slot) -> list[Step]:

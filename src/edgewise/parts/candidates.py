@@ -34,7 +34,7 @@ class Candidates:
         if crops and game.replays_faster(self.instance.unique_consecutive()):
             return self._replayed(game)
         counts = game.graphs.player_counts
-        shift = segments.starts(counts[self.instance]) - segments.starts(counts)[self.instance]
+        shift = segments.shifts(counts, self.instance)
         flags = torch.zeros(int(counts[self.instance].sum()), dtype=torch.bool, device=counts.device)
         flags[self.players + shift[self.owner]] = True
         kept, removed = [], []
