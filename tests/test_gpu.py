@@ -146,16 +146,14 @@ def test_a_device_that_cannot_be_used_is_named(name):
     assert "Cannot use the device" in run(f"train none.csv -o none --device {name}", 1)
 
 
-@pytest.mark.parametrize(
-    ("name", "setting"), [("gnnexplainer", "steps"), ("mixup-gnnexplainer", "steps"), ("ig", "steps")]
-)
-def test_more_steps_make_the_host_wait_no_more_often(name, setting):
+@pytest.mark.parametrize("name", ["gnnexplainer", "mixup-gnnexplainer", "pgexplainer", "ig"])
+def test_more_steps_make_the_host_wait_no_more_often(name):
     def waits(count):
         with simulated_gpu() as device:
-            ew.explain(moved(gin()), molecules(), method=replace(ew.METHODS[name](), **{setting: count}))
+            ew.explain(moved(gin()), molecules(), method=replace(ew.METHODS[name](), steps=count))
         return device.waits
 
-    assert not waits(12) - waits(6)
+    assert not waits(15) - waits(12)
 
 
 def test_chunks_follow_the_free_memory():

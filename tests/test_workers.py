@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import platform
+import resource
 import sys
 import threading
 import time
@@ -103,6 +105,18 @@ def test_two_items_run_at_once_and_the_function_arrives_once_per_worker(workers,
         answers = [answer for _, answer in pool.map(partial(meet, []), range(8))]
     assert len({pid for pid, _ in answers} - {os.getpid()}) == 2
     assert len({*answers}) == 8  # a fresh copy of the function would count from 1 again
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="another allocator")
+def test_a_dask_worker_reuses_freed_memory(cluster):
+    def fresh_pages(_):
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(40):
+            torch.ones(2**21)  # 2,048 pages
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    with executor(cluster.scheduler_address) as pool:
+        assert next(pool.map(fresh_pages, [0]))[1] < 20 * 2048
 
 
 def test_errors_and_warnings_come_back(workers):

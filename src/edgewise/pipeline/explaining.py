@@ -60,7 +60,8 @@ def explain(
         resumed, errors = parts.complete(study, work, plan, pool, "Explaining")
 
         def edge_tables() -> Iterator[pd.DataFrame]:
-            for edges, found in parts.digest(partial(_tables, study.for_workers()), plan, pool, "Writing the tables"):
+            tables_of = partial(_tables, study.for_workers(model=False))
+            for edges, found in parts.digest(tables_of, plan, pool, "Writing the tables"):
                 verdicts.update(found)
                 yield edges
 

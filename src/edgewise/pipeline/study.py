@@ -258,9 +258,11 @@ class Study:
         with self.naming(items):
             return explain(self.model, graphs, nodes=nodes, method=method, budget=budget, **options)
 
-    def for_workers(self) -> Self:
+    def for_workers(self, model: bool = True) -> Self:
         """A copy without the graphs, which go shard by shard. Nodes share theirs."""
         other = copy.copy(self)
+        if not model:
+            del other.model, other.trained, other._partners
         other.data, other.background, other._raw = replace(self.data, graphs=[]), None, self._raw[:0]
         other.graphs = self.graphs if self.network else Held(len(self))
         return other

@@ -1,5 +1,8 @@
 """The workers of a Dask cluster. All goes through the scheduler, which runs a lost worker's items again."""
 
+import ctypes
+import os
+import platform
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +19,8 @@ except ImportError as error:
     raise InputError("A scheduler's address needs Dask: pip install 'edgewise[dask]'.") from error
 
 CONNECT_SECONDS = 10
+_TRIM, _MMAP = -1, -3  # from malloc.h
+_DASKS_LIMITS, _OUR_LIMITS = {_TRIM: 2**16, _MMAP: 2**17}, {_TRIM: 2**28, _MMAP: 2**25}
 _one_at_a_time = Lock()
 """A model's hooks and torch's modes are not safe to share between a worker's threads."""
 
@@ -77,5 +82,21 @@ def _submit(client: Client, function: Callable[..., Any], *arguments: Any) -> Fu
 
 
 def _answer(parcel: Parcel, item: bytes) -> bytes:
-    with _one_at_a_time:
+    with _one_at_a_time, _reusing_memory():
         return answer(parcel, item)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Dask has glibc hand freed memory back at once, so each tensor takes fresh pages, at twice the time or more."""
+    if os.environ.get("MALLOC_TRIM_THRESHOLD_") != str(_DASKS_LIMITS[_TRIM]) or platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    try:
+        for setting in _OUR_LIMITS.items():
+            mallopt(*setting)
+        yield
+    finally:
+        for setting in _DASKS_LIMITS.items():
+            mallopt(*setting)
