@@ -1,5 +1,6 @@
 """What the benchmarks share: trained models, kept in the user's cache, and a stopwatch."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -47,13 +48,18 @@ def ba_3motifs() -> Setting:
     return Setting(trained("ba_3motifs", models.LEConvNet(4, 3), train, valid=valid, epochs=20), train, valid, test)
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median wall time."""
+def cpu_time() -> float:
+    """Of this process and those that it has waited for."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter) -> float:
+    """The median time."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
