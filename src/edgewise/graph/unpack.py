@@ -63,7 +63,7 @@ def unpack(
     return data
 
 
-def _empty_batch(base: type[AnyData]) -> AnyData:
+def _empty_batch(base: Any) -> AnyData:
     """`Batch(_base_cls=base)`, which would spend as long on inspecting signatures as a small model on its pass."""
     batch: AnyData = object.__new__(_batch_class(base))
     base.__init__(batch)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 _SMALLEST = 2**22
 """Multiplications, below which the call costs more than it saves."""
+_LENGTH_BITS = 5
 
 
 class Dense:
@@ -50,4 +51,13 @@ class _Product(torch.autograd.Function):
 
 
 def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(rows.contiguous(), weight, bias, "relu" if relu else "none", [], "")
+    """Rows are padded to one of a few lengths: oneDNN keeps every kernel, and hundreds of them fragment the heap."""
+    count, step = len(rows), 2 ** max(len(rows).bit_length() - _LENGTH_BITS, 0)
+    shape = -(-count // step) * step, rows.size(1)
+    room = rows.untyped_storage().nbytes() // rows.element_size() - rows.storage_offset()
+    if rows.is_contiguous() and room >= shape[0] * shape[1]:  # as in the result of an earlier product
+        padded = rows.as_strided(shape, (shape[1], 1))
+    else:
+        padded = torch.cat([rows, rows.new_zeros(shape[0] - count, shape[1])])
+    result = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "relu" if relu else "none", [], "")
+    return result.resize_(count, len(weight))

@@ -63,12 +63,16 @@ def prune(replay: Replay) -> Replay:
             kwargs = step.kwargs if plan.func is step.func else {}
             step = Step(plan.func, args, kwargs, [arg for arg in args if isinstance(arg, Slot)], step.writes)
         steps.append(replace(step))
-    sizes = {slot: slot.shape.numel() for step in replay.steps for slot in step.writes}
-    left = sum(
-        size if (rows := wanted.get(slot)) is None else len(rows) * slot.shape[1:].numel()
-        for slot, size in sizes.items()
-    )
-    return Replay(steps, replay.result, left / max(sum(sizes.values()), 1))
+    return Replay(steps, replay.result, _share(replay, wanted))
+
+
+def _share(replay: Replay, wanted: dict[Slot, Tensor | None]) -> float:
+    """Of all the numbers that the replay computes, the share that is wanted."""
+    whole = left = 0
+    for slot in (slot for step in replay.steps for slot in step.writes):
+        rows, size = wanted.get(slot), slot.shape.numel()
+        whole, left = whole + size, left + (size if rows is None else len(rows) * slot.shape[1:].numel())
+    return left / max(whole, 1)
 
 
 def _plan(step: Step, wanted: dict[Slot, Tensor | None]) -> _Plan | None:
