@@ -25,7 +25,7 @@ from rdkit import Chem
 import edgewise as ew
 
 COUNTS = {"molecules": 100, "DD": 5, "Facebook": 10}
-FEWER = {"subgraphx": 100, "shapley": 10, "pgm": 5}
+FEWER = {"subgraphx": 100, "shapley": 10, "eigsearch": 5, "pgm": 5}
 """Slow methods get this many times fewer instances."""
 MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 

@@ -48,7 +48,7 @@ def _node_table(given: EdgeList, declared: Table | None, options: Options) -> tu
         table = read_table(Path(options.nodes).expanduser(), options.named_columns, options.nodes_sheet)
         table = table.with_whole_numbers()
         return table, table.require(options.id) if options.id else _id_column(table, given)
-    table = declared or Table.of_records(given.table.origin, [{"id": one} for one in given.node_ids()], "node")
+    table = declared or _mentioned(given)
     if not len(table):
         raise InputError(f"{table.origin} has no whole edge.")
     if options.target and declared is None:
@@ -56,6 +56,11 @@ def _node_table(given: EdgeList, declared: Table | None, options: Options) -> tu
     if options.id and table.require(options.id) != "id":
         raise InputError(f"{table.origin} gives each node its id. To show {options.id!r} instead, set name.")
     return table, "id"
+
+
+def _mentioned(given: EdgeList) -> Table:
+    ids = given.node_ids()
+    return Table(given.table.origin, pd.DataFrame({"id": ids}, range(1, len(ids) + 1), dtype=object), unit="node")
 
 
 def _id_column(table: Table, given: EdgeList) -> str:

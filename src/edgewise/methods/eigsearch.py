@@ -54,9 +54,9 @@ class EiGSearch(Method):
         least = graphs.player_counts.clamp(max=_SMALLEST)
         choices = (share_of(game, 1 - self.sparsity) - least).clamp(min=0) + 1
         instance, extra = segments.expand(choices)
-        ranks, merits = graphs.ranks(scores, self._seed), []
+        ranks, merits = graphs.ranks(scores, self._seed), scores.new_empty(len(instance))
         for run, copies, players in game.copies(instance):
             best = ranks[players] < (least[instance[run]] + extra[run])[copies.graphs.player_batch]
             kept, removed = (copies.aim.loss(copies(mask)).neg().exp() for mask in (best, ~best))
-            merits.append((kept - removed).nan_to_num(-torch.inf))
-        return least + extra[segments.ranks(torch.cat(merits), extra, instance, choices) == 0]
+            merits[run] = (kept - removed).nan_to_num(-torch.inf)
+        return least + extra[segments.ranks(merits, extra, instance, choices) == 0]

@@ -59,11 +59,10 @@ def effects(game: Game, first: Tensor | None, seed: int) -> tuple[Tensor, Tensor
 def occlusion(game: Game, players: Tensor) -> Tensor:
     """The support that is lost by really deleting each listed player alone."""
     instance = game.graphs.player_batch[players]
-    without = [
-        copies.aim.support(copies(copied != players[run][copies.graphs.player_batch]))
-        for run, copies, copied in game.copies(instance)
-    ]
-    return game.aim.support(game.whole)[instance] - torch.cat(without)
+    lost = game.aim.support(game.whole)[instance]  # filled in place: thousands of small results fragment the heap
+    for run, copies, copied in game.copies(instance):
+        lost[run] -= copies.aim.support(copies(copied != players[run][copies.graphs.player_batch]))
+    return lost
 
 
 def _relative(values: Tensor, owner: Tensor, count: int) -> Tensor:
