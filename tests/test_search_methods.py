@@ -15,8 +15,8 @@ from edgewise.core import Problem, Question
 from edgewise.methods.refine import contrast
 from edgewise.models import GIN
 from edgewise.parts.growth_episodes import Costs, Episodes
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.growth_policy import Policy, readable
+from edgewise.parts.neighbours import Neighbours
 from edgewise.parts.node_sets import NodeSets
 from edgewise.parts.scorers import Slot
 

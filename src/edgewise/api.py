@@ -98,8 +98,7 @@ def explain(
             # All that is decided once per call has been by now, so no shard can come to another decision.
             job = job.for_workers()
             parts = stream(pool, job.shard, problem.shards(everything), graphs, job.context.problem.graphs.graphs)
-            asked = replace(question, task=problem.task.name, returns=problem.task.returns)
-            return [replace(one, graphs=problem.graphs.graphs, question=asked) for one in joined(parts)]
+            return [replace(one, graphs=problem.graphs.graphs, question=problem.asked) for one in joined(parts)]
 
         others = (repr(name) for name, make in METHODS.items() if name != DEFAULT and not make().needs_gradients)
         return with_fallback(chosen, problem, work, others) if len(problem) else []

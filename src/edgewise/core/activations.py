@@ -29,10 +29,8 @@ def _differentiate(game: Game, watch: Watch) -> tuple[Tensor, Tensor] | None:
     graphs, predictor = game.graphs, game.predictor
     if graphs.schema.heterogeneous:
         return None
-    everyone, aim = torch.arange(len(game), device=graphs.device), game.aim
-    values, gradients = [], []
-    for instances in [everyone] if predictor.batches else everyone[:, None]:
-        part = graphs if len(instances) == len(game) else graphs.take(instances)
+    aim, values, gradients = game.aim, [], []
+    for instances, part in predictor.passes(graphs):
         with watch(predictor.model, len(part.nodes)) as layers:
             support = aim[instances].support(predictor(part)).sum()
             if not layers or not support.requires_grad:

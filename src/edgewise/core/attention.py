@@ -13,10 +13,8 @@ from edgewise.masking.attention import AttentionReader
 def own_attention(game: Game) -> Tensor | None:
     """Each player's mean attention over heads, layers and directions; None if there is none to be read."""
     graphs, predictor = game.graphs, game.predictor
-    everyone = torch.arange(len(game), device=graphs.device)
     found, attends = [], False
-    for instances in [everyone] if predictor.batches else everyone[:, None]:
-        part = graphs if len(instances) == len(game) else graphs.take(instances)
+    for instances, part in predictor.passes(graphs):
         reader = AttentionReader(part.edge_index, traced=bool(part.roots.numel()))
         try:
             outputs = predictor.run(part, reader)

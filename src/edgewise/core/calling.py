@@ -19,17 +19,7 @@ HOOK = "forward=lambda model, data: ..."
 LINKS = "edge_label_index"
 
 _SYNONYMS = {
-    "x": (
-        "h",
-        "feat",
-        "feats",
-        "features",
-        "node_feat",
-        "node_feats",
-        "node_features",
-        "node_attr",
-        "inputs",
-    ),
+    "x": ("h", "feat", "feats", "features", "node_feat", "node_feats", "node_features", "node_attr", "inputs"),
     "edge_index": ("edges", "edge_idx", "edge_indices", "edge_list", *MATRICES),
     "edge_attr": ("edge_feat", "edge_feats", "edge_features", "edge_attrs"),
     "edge_weight": ("edge_weights",),
@@ -55,10 +45,7 @@ def plan_call(model: nn.Module, level: Level) -> Call:
     method = "encode" if decodes and hasattr(model, "encode") and not _has_forward(model) else "forward"
     parameters = _parameters(getattr(model, method))
     if not parameters:
-        parameters = dict(_parameters(getattr(model, "encoder", model).forward)) or {
-            "x": True,
-            "edge_index": True,
-        }
+        parameters = _parameters(getattr(model, "encoder", model).forward) or {"x": True, "edge_index": True}
 
     if isinstance(model, BasicGNN) and getattr(model.convs[0], "edge_dim", None) is None:
         parameters.pop("edge_attr", None)  # PyG's ready-made models take it even when built without a use for it

@@ -47,12 +47,14 @@ class Predictor:
         if self.batches or len(graphs) == 1:
             return self.run(graphs, mask)
         masks = [None] * len(graphs) if mask is None else mask.split(graphs.edge_counts.tolist())
-        return torch.cat([self.run(part, own) for part, own in zip(self._parts(graphs), masks)])
+        return torch.cat([self.run(part, own) for (_, part), own in zip(self.passes(graphs), masks)])
 
-    def _parts(self, graphs: Graphs) -> Iterator[Graphs]:
+    def passes(self, graphs: Graphs) -> Iterator[tuple[Tensor, Graphs]]:
+        """The unions that the model can take at once, each with the numbers of its instances."""
+        everyone = torch.arange(len(graphs), device=graphs.device)
         if self.batches or len(graphs) == 1:
-            return iter([graphs])
-        return map(graphs.take, torch.arange(len(graphs), device=graphs.device)[:, None])
+            return iter([(everyone, graphs)])
+        return ((instance, graphs.take(instance)) for instance in everyone[:, None])
 
     def run(self, graphs: Graphs, mask: Tensor | EdgeMask | None = None, roots: Tensor | None = None) -> Tensor:
         """One pass. `roots` reads one graph at many nodes or links."""
@@ -91,7 +93,7 @@ class Predictor:
         """The output of each graph layer."""
         found: dict[str, list[tuple[Tensor, Tensor]]] = {}
         offset, types = 0, graphs.schema.node_types
-        for part in self._parts(graphs):
+        for _, part in self.passes(graphs):
             data = self._data(part, part.nodes.numbering()[part.roots])
             with watch_layers(self.model, data) as outputs:
                 self._forward(data, part)

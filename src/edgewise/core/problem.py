@@ -5,6 +5,7 @@ import gc
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -125,6 +126,11 @@ class Problem:
         if self.predictor.obstacle is None:
             self.within_memory(lambda: probe_masks(self.predictor, self.sample()))
         return self.predictor.obstacle
+
+    @cached_property
+    def asked(self) -> Question:
+        """The question, with the task and the kind of output filled in."""
+        return replace(self.question, task=self.task.name, returns=self.task.returns)
 
     def name(self, index: int) -> str:
         if isinstance(self.instances, GraphList):

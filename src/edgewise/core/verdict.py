@@ -1,7 +1,7 @@
 """Check a chosen subgraph by real deletion, and hand out the results."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
@@ -81,7 +81,6 @@ def explanations(
         scalars["prediction_without_suspects"] = suspects.prediction
     fields: dict[str, Any] = {name: values.cpu().split(counts.tolist()) for name, (values, counts) in pieces.items()}
     lists = {name: values.tolist() for name, values in scalars.items()}
-    question = replace(problem.question, task=problem.task.name, returns=problem.task.returns)
     for row, index in enumerate(ids):
         yield Explanation(
             **{name: parts[row].clone() for name, parts in fields.items()},
@@ -91,6 +90,6 @@ def explanations(
             path=path,
             index=problem.place(index),
             level=problem.level,
-            question=question,
+            question=problem.asked,
             graphs=problem.graphs.graphs,
         )

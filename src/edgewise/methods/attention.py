@@ -14,7 +14,6 @@ from edgewise.parts.batches import Batches
 from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer
 from edgewise.parts.method import Context
-from edgewise.parts.scorers import Slot
 from edgewise.parts.surrogate import Surrogate
 
 
@@ -63,9 +62,6 @@ class Attention(Learned):
             return super().score(game, context)
         weights = own_attention(game)  # none if, say, these instances have only self-loops
         return torch.zeros(game.players, device=game.graphs.device) if weights is None else weights
-
-    def slots(self, game: Game) -> Slots:
-        return {"nodes": Slot.list(game.node_features), "edges": Slot.list(game.edge_features)}
 
     def build(self, slots: Slots, rooted: bool, generator: torch.Generator) -> Scorer:
         return Surrogate(slots, self.hidden, self.layers, self.heads, generator)

@@ -19,7 +19,6 @@ from edgewise.parts.detector import Detector
 from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer
 from edgewise.parts.method import Context, Method
-from edgewise.parts.scorers import Slot
 from edgewise.parts.suspects import find_suspects
 
 
@@ -101,9 +100,6 @@ class Edgewise(Learned):
     def _detect(self, game: Game) -> Tensor:
         assert self.fitted is not None
         return self.fitted.scorer.to(game.graphs.device)(game)
-
-    def slots(self, game: Game) -> Slots:
-        return {"nodes": Slot.list(game.node_features), "edges": Slot.list(game.edge_features)}
 
     def build(self, slots: Slots, rooted: bool, generator: torch.Generator) -> Scorer:
         return Detector(slots, self.hidden, generator)

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from edgewise.core import Game
+from edgewise.core.readout import read_out
 from edgewise.errors import InputError
 from edgewise.graph import Noise
 from edgewise.parts import settings
@@ -18,9 +19,7 @@ from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer, train
 from edgewise.parts.method import DEFAULT_SHARE, Context, share_of
 from edgewise.parts.objectives import Sparsity
-from edgewise.parts.refine_readout import read_out
 from edgewise.parts.refine_scorers import ClassScorers, OwnScorers, class_slot, classes
-from edgewise.parts.scorers import Slot
 from edgewise.parts.views import View
 
 _CONTRAST_SHARE, _CONTRAST_TEMPERATURE = 0.4, 0.1
@@ -72,8 +71,7 @@ class ReFine(Learned):
         return self.tuning_steps > 0 or super().needs_masks()
 
     def slots(self, game: Game) -> Slots:
-        features = {"nodes": Slot.list(game.node_features), "edges": Slot.list(game.edge_features)}
-        return features | {"classes": [class_slot(game)]}
+        return super().slots(game) | {"classes": [class_slot(game)]}
 
     def build(self, slots: Slots, rooted: bool, generator: torch.Generator) -> Scorer:
         return ClassScorers(slots, rooted, self.hidden, generator)

@@ -13,11 +13,11 @@ from edgewise.parts import settings
 from edgewise.parts.batches import Batches
 from edgewise.parts.growth_episodes import Costs, Episodes, likeliest
 from edgewise.parts.growth_losses import imitating, locating, reinforcing
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.growth_policy import Grower, readable
 from edgewise.parts.learned import Learned, Slots
 from edgewise.parts.loop import Scorer
 from edgewise.parts.method import Context
+from edgewise.parts.neighbours import Neighbours
 from edgewise.parts.scorers import Slot
 
 _PRETRAINING_BATCHES, _REFIT_BATCHES, _REFIT_EVERY, _REFIT_STEPS = 8, 2, 5, 10

@@ -9,24 +9,20 @@ from torch import Tensor, nn
 from edgewise.core import Game
 from edgewise.graph import Graphs, Noise, segments
 from edgewise.graph.adding import random_nodes
-from edgewise.graph.sums import Route, carry
 from edgewise.parts.loop import Scorer
+from edgewise.parts.neighbours import Smoothing
 from edgewise.parts.scorers import EdgeMLP, Projection, Slot, uniform
 
 
-class _Smoothing:
+class _Adjacency:
     """GCN's normalised adjacency with self-loops, and the edges as sorted keys."""
 
     def __init__(self, graphs: Graphs) -> None:
         count = len(graphs.nodes)
         loops = torch.arange(count, device=graphs.device).expand(2, -1)
-        source, target = torch.cat([graphs.two_way_edge_index, loops], 1)
-        scale = target.bincount().float().rsqrt()
-        self.route, self.weight = Route(source, target, (count, count)), scale[source] * scale[target]
-        self.keys = (source * count + target).sort().values
-
-    def __call__(self, values: Tensor) -> Tensor:
-        return carry(values, self.weight, self.route)
+        edge_index = torch.cat([graphs.two_way_edge_index, loops], 1)
+        self.smooth = Smoothing(edge_index, count)
+        self.keys = (edge_index[0] * count + edge_index[1]).sort().values
 
 
 class VariationalScorer(Scorer):
@@ -41,18 +37,18 @@ class VariationalScorer(Scorer):
         self.second, self.third = (uniform(hidden, n, hidden, generator) for n in (hidden, 2 * latent))
         self.biases = nn.ParameterList(torch.zeros(n) for n in (hidden, hidden, 2 * latent))
         self.mlp = EdgeMLP([Slot("z", latent, 1.0)], slots["edges"], rooted, hidden, generator)
-        self._smoothings: WeakKeyDictionary[Graphs, _Smoothing] = WeakKeyDictionary()
+        self._adjacencies: WeakKeyDictionary[Graphs, _Adjacency] = WeakKeyDictionary()
         with torch.no_grad():
             self.first.bias.uniform_(-1, 1, generator=generator)  # graphs without features still get a signal
 
-    def _smoothing(self, graphs: Graphs) -> _Smoothing:
-        if graphs not in self._smoothings:
-            self._smoothings[graphs] = _Smoothing(graphs)
-        return self._smoothings[graphs]
+    def _adjacency(self, graphs: Graphs) -> _Adjacency:
+        if graphs not in self._adjacencies:
+            self._adjacencies[graphs] = _Adjacency(graphs)
+        return self._adjacencies[graphs]
 
     def encode(self, game: Game) -> tuple[Tensor, Tensor]:
         """The mean and the log standard deviation of each node's representation."""
-        graphs, smooth = game.graphs, self._smoothing(game.graphs)
+        graphs, smooth = game.graphs, self._adjacency(game.graphs).smooth
         hidden = self.first(game.node_features, len(graphs.nodes))
         if self.root is not None:
             hidden = hidden.index_add(0, graphs.roots.flatten(), self.root.expand(graphs.roots.numel(), -1))
@@ -84,7 +80,7 @@ class VariationalScorer(Scorer):
         """The inner-product decoder's loss on the edges, and on as many random non-edges of the same graph."""
         source, target = graphs.player_ends
         other = random_nodes(graphs, graphs.player_batch, target, noise)
-        keys, wanted = self._smoothing(graphs).keys, source * len(z) + other
+        keys, wanted = self._adjacency(graphs).keys, source * len(z) + other
         absent = keys[torch.searchsorted(keys, wanted).clamp(max=len(keys) - 1)] != wanted
         start = z.index_select(0, source)
         real, fake = ((start * z.index_select(0, end)).sum(1) for end in (target, other))

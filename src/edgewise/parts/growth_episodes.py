@@ -8,10 +8,10 @@ from torch import Tensor
 from torch_geometric.utils import scatter
 
 from edgewise.core import Game
+from edgewise.core.readout import read_out
 from edgewise.graph import Noise, segments
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.growth_policy import Choice, best_nodes, ties
-from edgewise.parts.refine_readout import read_out
+from edgewise.parts.neighbours import Neighbours
 from edgewise.parts.trials import Trials
 
 _BALL = 3

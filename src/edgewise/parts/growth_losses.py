@@ -10,8 +10,8 @@ from torch import Tensor
 from edgewise.core import Game
 from edgewise.graph import Noise, segments
 from edgewise.parts.growth_episodes import Episodes, following, likeliest
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.growth_policy import Grower
+from edgewise.parts.neighbours import Neighbours
 
 _LEAST_SPREAD = 0.02
 

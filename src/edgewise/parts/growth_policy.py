@@ -9,10 +9,10 @@ from torch_geometric.utils import scatter
 
 from edgewise.core import Game
 from edgewise.core.predictor import Blocks
+from edgewise.core.readout import pooled
 from edgewise.graph import Noise, segments
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.loop import Scorer
-from edgewise.parts.refine_readout import pooled
+from edgewise.parts.neighbours import Neighbours
 from edgewise.parts.scorers import Projection, Slot, uniform
 
 _ROUNDS, _RESTART, _LOCATOR_WIDTH = 3, 0.15, 8

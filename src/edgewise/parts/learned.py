@@ -54,8 +54,8 @@ class Learned(Method):
         object.__setattr__(self, "mixup", as_mixup(self.mixup))
 
     def slots(self, game: Game) -> Slots:
-        """The features that the scorer reads, judging by one minibatch."""
-        raise NotImplementedError
+        """The features that the scorer reads, judging by one minibatch. By default, the graphs' own."""
+        return {"nodes": Slot.list(game.node_features), "edges": Slot.list(game.edge_features)}
 
     def build(self, slots: Slots, rooted: bool, generator: torch.Generator) -> Scorer:
         raise NotImplementedError

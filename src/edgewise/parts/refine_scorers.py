@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from edgewise.core import Game
 from edgewise.graph import Graphs, segments
 from edgewise.graph.sums import fetch
-from edgewise.parts.growth_neighbours import Neighbours
 from edgewise.parts.loop import Scorer
+from edgewise.parts.neighbours import Neighbours
 from edgewise.parts.scorers import Projection, Slot, uniform
 
 _TILE, _ROUNDS = 32, 2
@@ -48,12 +48,9 @@ class _Network:
         return graphs.per_player((hidden * out[..., 0].index_select(0, graphs.edge_batch)).sum(1))
 
     def _normalised(self, rows: Tensor) -> Tensor:
-        def mean(values: Tensor) -> Tensor:
-            sums = segments.total(values, self.graphs.batch, len(self.graphs))
-            return sums / self.graphs.node_counts[:, None]
-
-        centred = rows - mean(rows).index_select(0, self.graphs.batch)
-        return centred * (mean(centred.square()) + _LEAST_VARIANCE).rsqrt().index_select(0, self.graphs.batch)
+        mean, batch = self.graphs.node_mean, self.graphs.batch
+        centred = rows - mean(rows).index_select(0, batch)
+        return centred * (mean(centred.square()) + _LEAST_VARIANCE).rsqrt().index_select(0, batch)
 
 
 def classes(game: Game) -> Tensor:

@@ -1,4 +1,4 @@
-"""Search for a subgraph that is sufficient and necessary. Every candidate is judged by deletion."""
+"""Search for a subgraph that is sufficient and necessary, judging candidates by deletion or by masks that equal it."""
 
 from dataclasses import dataclass
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from edgewise.core import Game
+from edgewise.core.game import Game
 from edgewise.graph import Graphs, unpack
 from edgewise.masking import watch_layers
 

@@ -7,18 +7,24 @@ from edgewise.graph import Graphs
 from edgewise.graph.sums import Route, carry
 
 
+class Smoothing:
+    """Multiplies by the symmetrically normalised adjacency matrix of edges that run both ways."""
+
+    def __init__(self, edge_index: Tensor, nodes: int) -> None:
+        source, target = edge_index
+        self.degree = target.bincount(minlength=nodes)
+        scale = self.degree.float().rsqrt()
+        self._route, self._weight = Route(source, target, (nodes, nodes)), scale[source] * scale[target]
+
+    def __call__(self, rows: Tensor) -> Tensor:
+        return carry(rows, self._weight, self._route)
+
+
 class Neighbours:
     def __init__(self, graphs: Graphs) -> None:
-        self.batch, self.size = graphs.batch, len(graphs)
-        self.ends, count = graphs.player_ends, len(graphs.nodes)
-        source, target = torch.cat([self.ends, self.ends.flip(0)], 1)
-        self.degree = target.bincount(minlength=count)
-        scale = self.degree.float().rsqrt()
-        self._route, self._weight = Route(source, target, (count, count)), scale[source] * scale[target]
-
-    def smooth(self, rows: Tensor) -> Tensor:
-        """Multiply by the symmetrically normalised adjacency matrix."""
-        return carry(rows, self._weight, self._route)
+        self.batch, self.size, self.ends = graphs.batch, len(graphs), graphs.player_ends
+        self.smooth = Smoothing(torch.cat([self.ends, self.ends.flip(0)], 1), len(graphs.nodes))
+        self.degree = self.smooth.degree
 
     def boundary(self, members: Tensor) -> Tensor:
         """Flag the nodes outside a set that have a neighbour in it."""
