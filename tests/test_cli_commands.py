@@ -7,6 +7,7 @@ import shutil
 import sys
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,10 @@ def broken(): raise FileNotFoundError("weights.pt")
 def molecules(): return [ew.datasets.from_smiles(smiles) for smiles in ("CCO", "c1ccccc1N")]
 def node_model(): return ew.models.GCN(6, 3, level="node", layers=1)
 def network(): return Data(x=torch.eye(6), edge_index=torch.tensor([[0, 1, 2, 3, 4], [1, 2, 3, 4, 5]]))
+def brief(): return ew.GNNExplainer(steps=1)
+def longer(): return ew.GNNExplainer(steps=2)
+def fitted(): return ew.load_method("fitted.safetensors")
+def unfitted(): return ew.Edgewise(steps=5)
 def picky(smiles):
     if "N" in smiles:
         raise ValueError("no nitrogen, please")
@@ -284,7 +289,7 @@ def test_the_commands_of_the_guides_for_your_own_code(own, guide, module, folder
 
 
 def test_a_background_is_what_shows_which_edges_are_usual(own, monkeypatch):
-    monkeypatch.setattr("edgewise.pipeline.study.default_method", lambda graphs: ew.Edgewise(steps=5))
+    monkeypatch.setattr("edgewise.pipeline.fitting.default_method", lambda graphs: ew.Edgewise(steps=5))
     unusual = []
     for place, line in enumerate(["model", "model --background BBBP.csv", "mine:model --background BBBP.csv"]):
         printed = run(f"explain {line} new.csv --limit 2 -o x{place}")
@@ -294,6 +299,32 @@ def test_a_background_is_what_shows_which_edges_are_usual(own, monkeypatch):
     run("explain mine:model new.csv --limit 2 -o plain")
     assert "unusual" not in table("plain/edges.csv")
     assert "both be one network" in run("explain mine:model new.csv --background mine:network -o y", 1)
+
+
+def test_a_method_of_your_own_keeps_its_fit_and_learns_what_is_usual_from_clean_data_only(own):
+    graphs, model = ew.read("BBBP.csv").graphs, ew.models.GIN(13, 2, 5, hidden=8)
+    (method := ew.PGExplainer(steps=3).fit(model, graphs[20:30])).save("fitted.safetensors")
+    run("explain mine:model new.csv --method mine:fitted -o a")
+    direct = ew.explain(model, ew.read("new.csv").graphs, method=method)
+    assert all(a.edge_scores.equal(b.edge_scores) for a, b in zip(direct, ew.load("a/explanations"), strict=True))
+    for folder, option in (("plain", ""), ("clean", "--background BBBP.csv")):
+        run(f"explain mine:model new.csv --method mine:unfitted --limit 1 {option} -o {folder}")
+        assert ("unusual" in table(f"{folder}/edges.csv")) == bool(option)
+
+
+def test_an_interrupted_run_does_not_go_on_with_other_settings_of_the_method(own, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(parts, "digest", Mock(side_effect=KeyboardInterrupt))
+        run("explain model new.csv --method mine:brief -o x", 130)
+    assert "another method" in run("explain model new.csv --method mine:longer -o x", 1)
+    assert "an earlier run had done 7" in run("explain model new.csv --method mine:brief -o x")
+
+
+def test_a_tu_set_by_name_is_not_taken_for_code(data_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EDGEWISE_DATA", str(data_folder))
+    run("train tu:MUTAG --epochs 1 -o model")
+    assert "Explained 1:" in run("explain model tu:MUTAG --method grad --limit 1 -o x")
 
 
 def test_corruption_is_recorded_edge_by_edge(molecules):

@@ -90,7 +90,8 @@ def test_a_model_that_fails_on_everything_is_one_error(folder, trouble, message)
 
 
 def test_a_node_without_an_output_has_no_prediction(folder):
-    run("explain troubled:node_model troubled:network --method random -o out")
+    printed = run("explain troubled:node_model troubled:network --method random -o out")
+    assert "NaN or infinite: 1, such as '2'" in printed and "at random" not in printed
     rows = table("out/predictions.csv")
     assert [bool(error) for error in rows.error] == [*(rows.prediction == "")] == [node == 2 for node in range(8)]
 

@@ -180,6 +180,6 @@ def _study(
     study = Study(model, data, reading.given(), **vars(asking))
     show.loaded(study.data)
     items = study.choose(only or (), limit, usual[study.network])
-    if len(items) < len(study) and not only:
+    if len(items) < len(study) - len(study.unanswered) and not only:
         show.sampled(len(items), len(study))
     return study, items

@@ -9,6 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from edgewise.errors import InputError
+from edgewise.workers import checked_workers
+
 
 def _option(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, show_default=False, **settings)
@@ -34,9 +37,10 @@ def _budget(text: str) -> float:
 
 
 def _workers(text: str) -> int | str:
-    if not (":" in text or (text.isdecimal() and int(text))):
-        raise typer.BadParameter("give a number of processes, or a Dask scheduler's address such as tcp://host:8786.")
-    return text if ":" in text else int(text)
+    try:
+        return checked_workers(int(text) if text.isdecimal() else text)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 Model = Annotated[str, typer.Argument(help="A folder from train, or package.module:function.", show_default=False)]

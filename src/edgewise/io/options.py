@@ -5,11 +5,11 @@ from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any
 
+from edgewise.core.question import TASKS
 from edgewise.errors import InputError, unknown
 from edgewise.io.loaded import Encoding
 
 VERSION = 1
-TASKS = ("multiclass", "binary", "multilabel", "regression")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from edgewise.corruptions import corrupt
 from edgewise.errors import UnsupportedError
 from edgewise.metrics import evaluate
-from edgewise.pipeline import own
+from edgewise.pipeline import fitting, own
 from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
 
@@ -43,11 +43,11 @@ def compare(study: Study, items: list[int], methods: Sequence[str], budget: floa
     for name in names:
         try:
             with status(f"Explaining with {name}"):
-                method, start = study.method(name), time.perf_counter()
-                clean = study.explain(method, items, budget)
+                explainer, start = fitting.explainer(study, name, budget), time.perf_counter()
+                clean = explainer(study, items)
                 seconds[name] = time.perf_counter() - start
                 if noisy:
-                    under_noise[name] = study.explain(method, items, budget, noisy)
+                    under_noise[name] = explainer(study, items, noisy)
                 found[name] = clean
         except UnsupportedError as error:
             refused[name] = str(error)

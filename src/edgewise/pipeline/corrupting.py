@@ -21,7 +21,7 @@ from edgewise.corruptions import corrupt
 from edgewise.corruptions.corrupt import ATTACKS
 from edgewise.errors import InputError
 from edgewise.io.edges import weights_of
-from edgewise.pipeline import parts, resuming, tables
+from edgewise.pipeline import fitting, parts, resuming, tables
 from edgewise.pipeline.explaining import REPORT
 from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
@@ -52,17 +52,18 @@ def corrupt_and_explain(
     with executor(workers) as pool:
         with status("Preparing the method"):
             copies_of = partial(_copies, kind=kind, ratio=ratio, mode=mode)
-            network, ready = copies_of(study, items) if study.network else None, study.method(method)
+            network = copies_of(study, items) if study.network else None
+            explainer = fitting.explainer(study, method, budget)
 
             def work(study: Study, items: list[int]) -> list[Explanation]:
                 """Two explanations per item: before and after."""
                 versions = None, network or copies_of(study, items)
-                return [*chain(*zip(*(study.explain(ready, items, budget, graphs) for graphs in versions)))]
+                return [*chain(*zip(*(explainer(study, items, graphs) for graphs in versions)))]
 
-            with warnings.catch_warnings(action="ignore"):  # they come again
+            with warnings.catch_warnings(action="ignore"):  # the work itself repeats them
                 study.check_works(partial(work, study), items)
             plan = parts.plan(study, items, folder / _SCRATCH, passes=2)
-            options = {"kind": kind, "ratio": ratio, "mode": mode, "method": ready.name, "budget": repr(budget)}
+            options = {"kind": kind, "ratio": ratio, "mode": mode} | explainer.settings()
         OUTPUTS.begin(folder, resuming.identity(study, plan, options), overwrite)
         errors = parts.complete(study, work, plan, pool, "Corrupting and explaining")[1]
     with status("Writing"):

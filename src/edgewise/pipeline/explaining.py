@@ -12,7 +12,7 @@ import pandas as pd
 
 from edgewise.core import Explanation
 from edgewise.core.wording import Names
-from edgewise.pipeline import parts, resuming, tables
+from edgewise.pipeline import fitting, parts, resuming, tables
 from edgewise.pipeline.progress import status
 from edgewise.pipeline.study import Study
 from edgewise.reports.cases import Case, describe
@@ -48,14 +48,10 @@ def explain(
     verdicts: Verdicts = {}
     with executor(workers) as pool:
         with status("Preparing the method"):
-            ready = study.method(method)
-
-            def work(study: Study, items: list[int]) -> list[Explanation]:
-                return study.explain(ready, items, budget)
-
+            work = fitting.explainer(study, method, budget)
             study.check_works(partial(work, study), items)  # a refusal must not cost the earlier results
             plan = parts.plan(study, items, folder / EXPLANATIONS)
-            identity = resuming.identity(study, plan, {"method": ready.name, "budget": repr(budget)})
+            identity = resuming.identity(study, plan, work.settings())
         OUTPUTS.begin(folder, identity, overwrite)
         resumed, errors = parts.complete(study, work, plan, pool, "Explaining")
 
@@ -69,7 +65,7 @@ def explain(
         write_csv(edge_tables(), folder / EDGES, overwrite=True)
         write_csv(_predictions(study, verdicts, errors), folder / PREDICTIONS, overwrite=True)
         about = f": {len(verdicts):,} of {len(study):,}" if len(verdicts) < len(study) else ""
-        cases_of = partial(_cases, Names(study.names.classes, study.names.targets), not pool.is_here)
+        cases_of = partial(_cases, study.names, not pool.is_here)
         cases = parts.digest(cases_of, plan, pool, "Writing the report")
         study.report(chain.from_iterable(cases), folder / REPORT, about)
     OUTPUTS.finish(folder, identity)

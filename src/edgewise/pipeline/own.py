@@ -25,6 +25,11 @@ def names_code(text: str) -> bool:
     return bool(_NAME.fullmatch(text)) and not Path(text).exists()
 
 
+def names_graphs(text: str) -> bool:
+    """As data, "tu:NAME" is a TU data set."""
+    return names_code(text) and not text.lower().startswith("tu:")
+
+
 def _function(name: str) -> Callable[..., Any]:
     """The named function. Whatever it raises is the user's to mend, so it is told without our traceback."""
     if not _NAME.fullmatch(name):

@@ -1,11 +1,10 @@
 """A model, the user's data and the question about them: what `explain`, `evaluate` and `corrupt` start from."""
 
 import copy
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,7 +15,6 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from edgewise.api import explain
 from edgewise.core import Explanation, Problem, Question
 from edgewise.core.memory import checked_device
 from edgewise.core.problem import own_torch_state
@@ -27,17 +25,14 @@ from edgewise.errors import EdgewiseError, InputError, ModelError, unknown
 from edgewise.graph import GraphList
 from edgewise.graph.listing import runs
 from edgewise.io import Loaded, read
-from edgewise.methods import Edgewise
-from edgewise.parts.learned import Learned
-from edgewise.parts.method import Method
 from edgewise.pipeline import own, sifting
-from edgewise.pipeline.fitting import default_method
+from edgewise.pipeline.cells import CellNames
 from edgewise.pipeline.folder import Trained
 from edgewise.pipeline.labels import task_of
 from edgewise.reports import report
 from edgewise.reports.cases import Case
 
-_BACKGROUND_GRAPHS, _BACKGROUND_NODES = 1000, 64
+_AT_ONCE = 1000  # graphs
 _TRIED_GRAPHS, _TRIED_NODES = 30, 8
 """What fails on this many rows, drawn at random, is taken to fail on all."""
 _RAW = Question(task="regression", target=0, returns="logits")
@@ -47,30 +42,6 @@ _OUR_FEATURES = (
     "The features are those of ew.read. If the model was trained on others, pass --featuriser, or give the data as "
     "package.module:function."
 )
-
-
-@dataclass(frozen=True)
-class Names:
-    """What the user calls a model's classes and output columns, where that is known."""
-
-    classes: list[str] | None
-    targets: list[str] | None
-
-    def of_class(self, number: int) -> str:
-        return self.classes[number] if self.classes else str(number)
-
-    def of_target(self, number: int) -> str:
-        return self.targets[number] if self.targets else str(number)
-
-    def of_prediction(self, task: str | None, prediction: float | None) -> str | float | None:
-        if prediction is None or math.isnan(prediction):
-            return None
-        return self.of_class(int(prediction)) if task in ("binary", "multiclass") else figure(prediction)
-
-
-def figure(value: float) -> float:
-    """Without the digits that single precision makes up."""
-    return value if isinstance(value, int) else float(f"{value:.6g}")
 
 
 class Study:
@@ -110,23 +81,22 @@ class Study:
         self.graphs: Any = self.data.graphs if self.trained is None else self.trained.inputs(self.data)
         self.background = self._read_background(background) if background else None
         self.network = self.data.kind == "network"
-        self._caveat = [] if self.trained or featuriser or own.names_code(source) else [_OUR_FEATURES]
+        self._caveat = [] if self.trained or featuriser or own.names_graphs(source) else [_OUR_FEATURES]
         self.data.notes += self._caveat
         self.model.to(chosen)
-        self._partners: list[Data] | None = None
         self.unanswered: dict[int, str] = {}
         with own_torch_state():
             self._raw = self._ask_nodes() if self.network else self._ask_graphs()
         self.question = self._settle(task, target, tolerance, [*(names or ())])
 
     def _read(self, source: str, like: dict[str, Any] | None) -> Loaded:
-        data = own.own_graphs(source) if own.names_code(source) else read(source, like=like, **self.reading)
-        if self.trained and own.names_code(source):
+        if self.trained and own.names_graphs(source):
             raise InputError("A model from `edgewise train` takes files, from which it makes its own features.")
+        data = own.own_graphs(source) if own.names_graphs(source) else read(source, like=like, **self.reading)
         return own.featurised(data, self.featuriser) if self.featuriser else data
 
     def _read_background(self, source: str) -> list[Data]:
-        clean = self._read(source, None if own.names_code(self.source) else self.data.encoding)
+        clean = self._read(source, None if own.names_graphs(self.source) else self.data.encoding)
         if (clean.kind == "network") != (self.data.kind == "network"):
             raise InputError(f"{source} and {self.source} must both be one network, or both a set of graphs.")
         if bad := int((clean.rows["item"] < 0).sum()) + len(clean.problems):
@@ -147,10 +117,10 @@ class Study:
                 return problem.each(lambda _, game: [*game.whole.cpu()], range(len(items)))
 
         self.check_works(ask)
-        rows, errors = sifting.sift_each(ask, runs(range(len(self)), lambda _: 1, _BACKGROUND_GRAPHS))
+        rows, errors = sifting.sift_each(ask, runs(range(len(self)), lambda _: 1, _AT_ONCE))
         self.data = self.data.without(errors)
         self.graphs = self.data.graphs
-        vars(self).pop("rows", None)
+        vars(self).pop("rows", None)  # cached before the items were numbered anew
         return torch.stack(rows)
 
     def _ask_nodes(self) -> Tensor:
@@ -160,6 +130,10 @@ class Study:
         raw = on_whole(predictor, whole, whole.node_ids[:, None]).cpu()
         wrong = (raw.isnan() | raw.isposinf()).any(1).nonzero().view(-1).tolist()
         self.unanswered = dict.fromkeys(wrong, "The model's output is NaN or infinite.")
+        if wrong:
+            self.data.notes.append(
+                f"Nodes whose output is NaN or infinite: {len(wrong):,}, such as {self.node_ids[wrong[0]]!r}."
+            )
         return raw
 
     def check_works(self, work: Callable[[list[int]], Result], among: Sequence[int] | None = None) -> Result:
@@ -172,17 +146,16 @@ class Study:
         """Ask the model once what its outputs mean, so that no chunk can come to another reading."""
         probe = Question(task=task, target=0, tolerance=tolerance, returns="logits" if self.trained else None)
         with own_torch_state():
-            problem = self._problem(self.sample(_TRIED_NODES if self.network else _BACKGROUND_GRAPHS), probe)
+            problem = self._problem(self.sample(_TRIED_NODES if self.network else _AT_ONCE), probe)
         self.device, task, width = problem.predictor.device, problem.task.name, self._raw.size(1)
         classifies, choices = task in ("binary", "multiclass"), 2 if task == "binary" else width
         if names and len(names) != choices:
             raise InputError(f"This {task} model needs {choices} uses of --label, in its own order, not {len(names)}.")
         if self.trained:
-            self.names = Names(
-                self.trained.encoding["classes"] if classifies else None, self.trained.encoding["targets"]
-            )
+            encoding = self.trained.encoding
+            self.names = CellNames(encoding["classes"] if classifies else None, encoding["targets"])
         else:
-            self.names = Names(names or None, None) if classifies else Names(None, names or None)
+            self.names = CellNames(names or None, None) if classifies else CellNames(None, names or None)
         known = [*map(self.names.of_class if classifies else self.names.of_target, range(choices))]
         if target is None and task == "regression" and width > 1:
             raise InputError(f"The model predicts {width} values. Choose one with --target: {', '.join(known)}.")
@@ -232,37 +205,11 @@ class Study:
         """The `graphs` and `nodes` arguments for these items."""
         return (graphs or self.graphs, items) if self.network else (graphs or [self.graphs[i] for i in items], None)
 
-    def method(self, name: str) -> Method:
-        """The named method, fitted once if it learns, so that every chunk is explained by the same one."""
-        method = own.method(name)
-        if method.scores_with_background():
-            self._partners = self.instances(self.sample(_BACKGROUND_GRAPHS), self.background)[0]
-        if isinstance(method, Edgewise) and not own.names_code(name):
-            if not self.background:  # the data may hold planted edges, so it cannot show which ones are usual
-                return (self.trained and self.trained.method) or method
-            method = default_method(self.background)
-        if not isinstance(method, Learned):
-            return method
-        items = self.sample(_BACKGROUND_NODES if self.network else _BACKGROUND_GRAPHS)
-        graphs, nodes = self.instances(items, self.background)
-        nodes = nodes and sorted({node % graphs[0].num_nodes for node in nodes})
-        return method.fit(self.model, graphs, nodes=nodes, seed=self.seed, **self.question)
-
-    def explain(
-        self, method: Method, items: list[int], budget: float | None, graphs: list[Data] | None = None
-    ) -> list[Explanation]:
-        """`graphs` are corrupted copies, to explain in place of the items' own."""
-        graphs, nodes = self.instances(items, graphs)
-        partners = self._partners if method.scores_with_background() else None
-        options: dict[str, Any] = self.question | {"background": partners, "seed": self.seed}
-        with self.naming(items):
-            return explain(self.model, graphs, nodes=nodes, method=method, budget=budget, **options)
-
     def for_workers(self, model: bool = True) -> Self:
         """A copy without the graphs, which go shard by shard. Nodes share theirs."""
         other = copy.copy(self)
         if not model:
-            del other.model, other.trained, other._partners
+            del other.model, other.trained
         other.data, other.background, other._raw = replace(self.data, graphs=[]), None, self._raw[:0]
         other.graphs = self.graphs if self.network else Held(len(self))
         return other

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from edgewise.core import Explanation
 from edgewise.core.tables import edge_columns
+from edgewise.pipeline.cells import figure
 from edgewise.pipeline.labels import label_matrix
-from edgewise.pipeline.study import Study, figure
+from edgewise.pipeline.study import Study
 
 Columns = Mapping[str, Any]
 """A small table: lists or arrays of one length."""
