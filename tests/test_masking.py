@@ -5,6 +5,7 @@ import weakref
 
 import pytest
 import torch
+import torch.nn.functional as F
 from support import NO_MASKS, game_of
 from torch_geometric import nn as gnn
 
@@ -58,6 +59,36 @@ def test_fused_linear_layers_have_the_same_values_and_gradients(name, monkeypatc
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-4)
     gradients = (torch.autograd.grad(outputs.square().sum(), mask)[0] for outputs in (found, expected))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-3)
+
+
+ROWS = {
+    "transposed": lambda: torch.randn(16, 101).T,
+    "expanded": lambda: torch.randn(1, 16).expand(101, -1),
+    "amid NaN": lambda: torch.cat([torch.randn(106, 16), torch.full((9, 16), torch.nan)])[5:106],
+    "none": lambda: torch.randn(0, 16),
+}
+
+
+@pytest.mark.parametrize("rows", ROWS)
+def test_a_fused_linear_layer_takes_any_layout(rows, monkeypatch):
+    monkeypatch.setattr(dense, "_SMALLEST", 1)
+    torch.manual_seed(0)
+    inputs, weight, numbers = ROWS[rows](), torch.randn(16, 8).T, torch.randn(16)
+    for bias in (numbers[::2], numbers[:1], None):
+        torch.testing.assert_close(dense.Dense(weight, bias)(inputs), F.linear(inputs, weight, bias))
+
+
+@pytest.mark.parametrize("name", ["GINEConv", "GCNConv", "GATv2Conv"])
+def test_fast_sums_and_products_have_second_derivatives(name, monkeypatch):
+    def curvature(smallest):
+        monkeypatch.setattr(sums, "SMALLEST", smallest)
+        monkeypatch.setattr(dense, "_SMALLEST", smallest)
+        game = game_of(*ZOO[name].build())[1].rehearse()
+        mask = torch.rand(game.players, generator=torch.Generator().manual_seed(0)).requires_grad_()
+        slopes = torch.autograd.grad(game(mask).square().sum(), mask, create_graph=True)[0]
+        return torch.autograd.grad(slopes.sum(), mask)[0]
+
+    torch.testing.assert_close(curvature(0), curvature(2**60), atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("name", [name for name, case in ZOO.items() if {"nodes", "links"} & case.options.keys()])

@@ -70,7 +70,7 @@ class _Carry(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         table, weight = ctx.saved_tensors
-        for_table = ctx.route.reverse.apply(grad, weight.detach()) if ctx.needs_input_grad[0] else None
+        for_table = ctx.route.reverse.apply(grad, weight) if ctx.needs_input_grad[0] else None
         return for_table, ctx.route.products(grad, table) if ctx.needs_input_grad[1] else None, None
 
 

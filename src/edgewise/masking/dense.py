@@ -19,8 +19,8 @@ class Dense:
     """`F.linear` with constant weights, and then a ReLU if `relu` is set."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
-        self.weight, self.bias, self.relu = weight.contiguous(), bias, False
-        self.transposed = weight.T.contiguous()
+        self.weight, self.transposed, self.relu = weight.contiguous(), weight.T.contiguous(), False
+        self.bias = None if bias is None else bias.expand(len(weight)).contiguous()  # oneDNN ignores its strides
 
     @staticmethod
     def suits(weight: object, bias: object = None) -> bool:
@@ -47,6 +47,8 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         if ctx.dense.relu:
             grad = torch.ops.aten.threshold_backward(grad, *ctx.saved_tensors, 0)
+        if torch.is_grad_enabled():  # for a second derivative, which oneDNN's product does not have
+            return grad @ ctx.dense.weight, None
         return _linear(grad, ctx.dense.transposed, None, False), None
 
 
