@@ -218,6 +218,15 @@ def test_pitfall_18_an_empty_relation_works(case):
     assert conformance.check(quick("vinfor"), empty) in ("masks", "deletion")
 
 
+@pytest.mark.parametrize("name", ["edgewise", "vinfor"])
+def test_the_callers_autocast_changes_nothing(name):
+    model, graphs = ZOO["GINEConv"].build()
+    with torch.autocast("cpu"):
+        found = ew.explain(model, graphs, method=quick(name))
+        assert torch.is_autocast_enabled("cpu")
+    assert same_results(found, ew.explain(model, graphs, method=quick(name)))
+
+
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])
 def test_pitfall_19_no_grad_numpy_integers_and_invalid_smiles(context):
     model, (graph,) = ZOO["GCN"].build()

@@ -35,7 +35,7 @@ def close(found: Tensor, true: Tensor, slack: float = 0.0) -> Tensor:
 
 
 def _size(values: Tensor) -> float:
-    return float(values.nan_to_num(0, 0, 0).abs().max())
+    return float(values.detach().nan_to_num(0, 0, 0).abs().max())
 
 
 def check_repeatable(run: Callable[[], Tensor]) -> Tensor:

@@ -32,9 +32,10 @@ Result = TypeVar("Result")
 
 @contextmanager
 def own_torch_state() -> Iterator[None]:
-    """Turn gradients on and compilation off, whatever the caller's context, and leave their RNG as it was."""
+    """Gradients on, compilation and autocast off, whatever the caller's context. Their RNG stays as it was."""
     rng, eager = torch.random.fork_rng(devices=[]), torch.compiler.set_stance("force_eager")
-    with eager, rng, torch.inference_mode(False), torch.enable_grad():
+    cpu, cuda = (torch.autocast(device, enabled=False) for device in ("cpu", "cuda"))
+    with eager, rng, cpu, cuda, torch.inference_mode(False), torch.enable_grad():
         yield
 
 
@@ -212,6 +213,7 @@ class Problem:
     def with_background(self, graphs: Any, seed: int) -> Self:
         """The same model on ordinary graphs: each graph, or a sample of the nodes or links in them."""
         other = copy.copy(self)
+        other.everywhere = None
         other.instances = other.graphs = GraphList(graphs, self.graphs.needed, "background graph")
         ours, theirs = (problem.graphs.schema for problem in (self, other))
         if ours.layout() != theirs.layout():

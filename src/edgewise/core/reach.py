@@ -33,6 +33,7 @@ def narrowest(predictor: Predictor, crops: Crops, whole: torch.Tensor, limit: in
     graph = crops.adjacency.graph
     stays = Noise(graph.pair).uniform("reach") < 0.7
     thinned = on_whole(predictor, graph.with_edges(stays.nonzero().view(-1)), crops.roots)
+    graph.nodes.drop_copies()  # that was the last pass over the whole graph
     probe_projection(predictor, replace(crops, hops=1).take([0]).to(predictor.device))
 
     def first_wrong(trial: Crops, ids: Sequence[int]) -> int | None:

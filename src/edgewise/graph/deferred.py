@@ -44,7 +44,7 @@ class Deferred(Tensor):
                     return func(*args, **kwargs)
             if name in _OFTEN_IDLE and func(row := first.table[:1].clone(), *args[1:], **kwargs) is row:
                 return first
-            if func is F.linear and not kwargs and isinstance(args[1], nn.Parameter):
+            if func is F.linear and not kwargs and _is_frozen(args[1]):
                 return first._linear(*args[1:])
         args, kwargs = tree_map_only(cls, cls._real, (args, kwargs))
         return func(*args, **kwargs)
@@ -60,3 +60,8 @@ class Deferred(Tensor):
             known[self.table] = F.linear(self.table, weight)
         rows = known[self.table].index_select(0, self.rows)
         return rows if bias is None else rows.add_(bias)
+
+
+def _is_frozen(weight: object) -> bool:
+    """A trainable weight is the caller's own, and a projection that refers back to its table would never be freed."""
+    return isinstance(weight, nn.Parameter) and not weight.requires_grad

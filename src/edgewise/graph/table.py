@@ -63,6 +63,10 @@ class Table:
             self._lent[kind, name] = copy
         return copy
 
+    def drop_copies(self) -> None:
+        """Free what `lend` has kept."""
+        self._lent.clear()
+
     @property
     def width(self) -> int:
         """The number of columns of the widest attribute."""
