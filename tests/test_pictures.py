@@ -1,6 +1,7 @@
 """Pictures, tables and NetworkX graphs show what the explanation holds, under the user's names."""
 
 import io
+import warnings
 from dataclasses import replace
 from functools import cache
 from xml.etree import ElementTree
@@ -230,3 +231,16 @@ def test_bad_arguments():
             one.plot(*others, **options)
     with pytest.raises(ew.InputError, match="node_names has 1 entries"):
         explain([(0, 1)], node_names=["a"]).to_frame()
+
+
+@pytest.mark.parametrize(
+    ("names", "count"), [(["東京", "大阪", "서울", "दिल्ली"], 1), (["Zürich", "Москва", "a", "b"], 0)]
+)
+def test_names_that_the_font_lacks_give_one_warning(names, count):
+    one = explain([(0, 1), (1, 2), (2, 3)], node_names=names)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        figure = one.plot()
+        for kind in ("png", "svg", "pdf"):
+            figure.savefig(io.BytesIO(), format=kind, bbox_inches="tight")
+    said = [(warning.filename, "font.family" in str(warning.message)) for warning in caught]
+    assert said == [(__file__, True)] * count

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from edgewise.errors import InputError
+from edgewise.pictures import glyphs
 from edgewise.pictures.layout import text_width
 from edgewise.pictures.panel import GREY, INK, Legend, draw_panel
 from edgewise.pictures.scene import MOST_EDGES, Scene
@@ -28,6 +29,8 @@ _TITLE, _LINE, _FOOT = 30, 12, 36  # all sizes are in points
 class Picture(Figure):
     """A figure that notebooks show without pyplot, which would keep every figure alive."""
 
+    savefig = glyphs.quietly()(Figure.savefig)
+
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")
         return image.getvalue()
@@ -36,6 +39,14 @@ class Picture(Figure):
 def draw(scenes: Sequence[Scene], most_edges: int | None = None) -> Picture:
     if most_edges is not None and not (isinstance(most_edges, int | np.integer) and 1 <= most_edges <= MOST_EDGES):
         raise InputError(f"most_edges must be a whole number from 1 to {MOST_EDGES}, not {most_edges!r}.")
+    with glyphs.quietly():
+        figure = _compose(scenes, most_edges)
+    parts: list[Any] = [*figure.axes, *figure.legends]
+    glyphs.warn_of_missing(text.get_text() for part in parts for text in part.texts)
+    return figure
+
+
+def _compose(scenes: Sequence[Scene], most_edges: int | None) -> Picture:
     scores = np.concatenate([scene.scores for scene in scenes])
     low, high = (scores.min(), scores.max()) if len(scores) else (0, 1)
     scale = ScalarMappable(Normalize(low, high) if low < high else Normalize(low - 0.5, high + 0.5), _COLOURS)
