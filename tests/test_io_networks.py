@@ -2,10 +2,13 @@ import gzip
 import json
 
 import networkx as nx
+import pandas as pd
 import pytest
 import torch
+from typer.testing import CliRunner
 
 from edgewise import datasets
+from edgewise.cli import app
 from edgewise.errors import InputError
 from edgewise.io import read
 
@@ -58,6 +61,32 @@ def test_ids_names_and_target_stay_out_of_features(put):
         with pytest.raises(InputError, match="cannot be a feature"):
             read(put("e.csv", EDGES), features=[column], **given)
     assert used(read(put("e.csv", EDGES), features="age,degree", **given)) == ["age", "degree"]
+
+
+@pytest.mark.parametrize(
+    ("foot", "edge", "is_node"),
+    [
+        ("Total,6.5", "", False),
+        ("Grand total:,6.5", "", False),
+        ("Total,9", "", True),
+        ("Total,6.5", "a,Total\n", True),
+        ("Shell,6.5", "", True),
+    ],
+)
+def test_a_total_at_the_foot_of_the_nodes_is_no_node(put, foot, edge, is_node):
+    nodes = put("n.csv", f"id,sales\na,1\nb,2\nc,3.5\n{foot}\n")
+    loaded = read(put("e.csv", f"from,to\na,b\nb,c\n{edge}"), nodes=nodes)
+    assert loaded.graphs[0].num_nodes == 3 + is_node
+    assert ["total" in error for error in loaded.rows.error] == [False] * 3 + [not is_node]
+
+
+def test_a_workbook_of_edges_and_nodes_asks_for_each_sheet_by_its_own_option(put, tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "book.xlsx") as writer:
+        for name, content in (("edges", EDGES), ("nodes", NODES)):
+            pd.read_csv(put("part.csv", content)).to_excel(writer, sheet_name=name, index=False)
+    result = CliRunner().invoke(app, [*map(str, ["train", book, "--sheet=edges", "--nodes", book, "-o", tmp_path])])
+    assert "option --nodes-sheet." in result.output
+    assert read(book, sheet="edges", nodes=book, nodes_sheet="nodes").graphs[0].node_names[0] == "Ann"
 
 
 def test_like_makes_the_same_features(put):

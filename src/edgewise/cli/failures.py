@@ -9,7 +9,7 @@ import typer
 
 from edgewise.errors import EdgewiseError
 
-_OPTIONS = "smiles|id|name|nodes|source|destination|weight|features|directed|task|sheet|decimal|target"
+_OPTIONS = "smiles|id|name|nodes|source|destination|weight|features|directed|task|sheet|nodes_sheet|decimal|target"
 _KEYWORD = re.compile(r"\btask='(\w+)'")
 _MENTION = re.compile(rf"\b(?:[Ss]et|option) (?:{_OPTIONS})(?: (?:and|or) (?:{_OPTIONS}))?\b")
 
@@ -17,7 +17,7 @@ _MENTION = re.compile(rf"\b(?:[Ss]et|option) (?:{_OPTIONS})(?: (?:and|or) (?:{_O
 def _with_flags(message: str) -> str:
     """The library's messages name its keyword arguments, which are flags here."""
     message = _KEYWORD.sub(r"--task \1", message)
-    return _MENTION.sub(lambda mention: re.sub(rf"\b({_OPTIONS})\b", r"--\1", mention[0]), message)
+    return _MENTION.sub(lambda mention: re.sub(rf"\b({_OPTIONS})\b", r"--\1", mention[0]).replace("_", "-"), message)
 
 
 @contextmanager

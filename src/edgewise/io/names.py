@@ -6,6 +6,7 @@ SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smi", "mol", "structur
 NODE_IDS = ("id", "nodeid", "node", "vertex", "key")
 NODE_NAMES = ("name", "label", "title")
 WEIGHTS = ("weight", "value", "amount")
+TOTALS = ("total", "totals", "grandtotal", "sum")
 ENDS = (
     ("source", "target"),
     ("source", "destination"),

@@ -1,5 +1,7 @@
 """One graph, from its edges and a table of its nodes."""
 
+from contextlib import suppress
+from math import isclose
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ from edgewise.io import names
 from edgewise.io.edges import EdgeList, read_edges
 from edgewise.io.loaded import Loaded, list_rows
 from edgewise.io.node_features import Nodes, read_features
+from edgewise.io.numbers import numbers
 from edgewise.io.options import Options
 from edgewise.io.table import Table, listed
 from edgewise.io.table_files import read_table
@@ -23,6 +26,8 @@ def read_network(given: EdgeList, declared: Table | None, options: Options) -> L
         raise InputError(f"The model was trained on a generated data set, whose features {given.table.origin} lacks.")
     table, key = _node_table(given, declared, options)
     errors = _errors(table, key)
+    if options.nodes is not None and _ends_with_total(table, key, given, options):
+        errors[-1] = "The row holds the total of those above it, and no edge names it."
     good = table.without(errors)
     if not len(good):
         raise InputError(f"{table.origin} has no nodes with an id.")
@@ -45,7 +50,7 @@ def read_network(given: EdgeList, declared: Table | None, options: Options) -> L
 
 def _node_table(given: EdgeList, declared: Table | None, options: Options) -> tuple[Table, str]:
     if options.nodes is not None:
-        table = read_table(Path(options.nodes).expanduser(), options.named_columns, options.nodes_sheet)
+        table = read_table(Path(options.nodes).expanduser(), options.named_columns, options.nodes_sheet, "nodes_sheet")
         table = table.with_whole_numbers()
         return table, table.require(options.id) if options.id else _id_column(table, given)
     table = declared or _mentioned(given)
@@ -93,6 +98,20 @@ def _errors(table: Table, key: str) -> list[str]:
             error = f"The id {node!r} is already that of {table.unit} {first[node]}."
         errors.append(error)
     return errors
+
+
+def _ends_with_total(table: Table, key: str, given: EdgeList, options: Options) -> bool:
+    """The word alone proves nothing: Total is also a company. A cell must be the sum of those above."""
+    last = table[key].iloc[-1]
+    if names.plain(last).rstrip(":") not in names.TOTALS or last in given.node_ids():
+        return False
+    for column in table.columns:
+        with suppress(InputError):  # a column that cannot be read may never be needed
+            values = numbers(table, column, options.decimal)
+            above = values.iloc[:-1]
+            if (above.abs() > 0).sum() > 1 and isclose(values.iloc[-1], above.sum(), rel_tol=1e-3):
+                return True
+    return False
 
 
 def _name_column(table: Table, taken: list[str], options: Options) -> str | None:

@@ -25,15 +25,15 @@ _GUARD = re.compile(r"""'(?=[=+@-])(?<![^,"\n]')""")
 """The apostrophe that our own tables put before a cell such as @ann, so that no spreadsheet runs it."""
 
 
-def read_table(path: Path, expected: Sequence[str] = (), sheet: str | None = None) -> Table:
-    """`expected` names columns that the table may have."""
+def read_table(path: Path, expected: Sequence[str], sheet: str | None, option: str = "sheet") -> Table:
+    """`expected` names columns that the table may have. `option` is how the caller gives `sheet`."""
     ending = files.suffix(path)
     if ending not in SUFFIXES:
         raise InputError(f"{path} is not a table. Its name must end in one of {', '.join(SUFFIXES)}.")
     if ending in (".xlsx", ".xlsm"):
-        return _assemble(path.name, iter(_sheet_rows(path, sheet)), expected, None)
+        return _assemble(path.name, iter(_sheet_rows(path, sheet, option)), expected, None)
     if sheet is not None:
-        raise InputError(f"{path} has no sheets. The option sheet is for Excel files.")
+        raise InputError(f"{path} has no sheets. The option {option} is for Excel files.")
     if ending not in TEXT:
         return _parquet(path)
     content = _GUARD.sub("", files.read_text(path))
@@ -71,7 +71,7 @@ def _delimiter(start: str, expected: Sequence[str], spaces: bool) -> str:
     return " " if spaces and not merit(best)[1] and merit(" ")[1] and merit(" ") > merit(best) else best
 
 
-def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
+def _sheet_rows(path: Path, sheet: str | None, option: str) -> list[Row]:
     import openpyxl
 
     content = io.BytesIO(files.read_bytes(path))
@@ -89,7 +89,7 @@ def _sheet_rows(path: Path, sheet: str | None) -> list[Row]:
         elif not (titles := [title for title in pages if title.casefold() == str(sheet).casefold()]):
             raise unknown("sheet", sheet, pages)
         if len(titles) > 1:
-            raise InputError(f"{path} has the sheets {listed(titles)}. Choose one with the option sheet.")
+            raise InputError(f"{path} has the sheets {listed(titles)}. Choose one with the option {option}.")
         return list(_filled(pages[titles[0]].values)) if titles else []
     except InputError:
         raise
