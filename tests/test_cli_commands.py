@@ -337,6 +337,11 @@ def test_corruption_is_recorded_edge_by_edge(molecules):
     assert (pd.read_csv("same/changes.csv").subgraph_overlap == 1).all()
 
 
+def test_a_molecule_that_cannot_be_corrupted_is_named_by_its_row(molecules):
+    Path("few.csv").write_text("smiles\nCCCC\nC1CC1\n")
+    assert "the first being row 3" in run("corrupt model few.csv --mode add --ratio 0.4 --method grad -o x")
+
+
 def test_a_method_is_recommended_only_if_it_clearly_beats_random(molecules):
     rows = {line.split()[1]: re.findall(r"\d\.\d\d", line) for line in molecules[3].splitlines() if "│" in line}
     assert [*rows][2:] == ["random"]

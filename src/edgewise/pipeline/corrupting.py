@@ -98,8 +98,11 @@ def _copies(study: Study, items: list[int], kind: str, ratio: float, mode: str) 
             raise InputError("An attack needs one prediction per graph. For a network, use --kind flip or features.")
         untargeted = {"target": None} if study.question["task"] in ("binary", "multiclass") else {}
         options = study.question | untargeted | {"model": study.model}
-    with study.naming(items):
-        return corrupt(study.instances(items)[0], kind, ratio=ratio, mode=mode, seed=study.seed, **options)
+    with study.naming(items), warnings.catch_warnings(record=True) as caught:
+        copies = corrupt(study.instances(items)[0], kind, ratio=ratio, mode=mode, seed=study.seed, **options)
+    for warning in caught:
+        warnings.warn(study.by_row(str(warning.message), items), warning.category, stacklevel=2)
+    return copies
 
 
 def _changed(study: Study, items: list[int], copies: list[Data]) -> list[bool]:

@@ -224,14 +224,18 @@ class Study:
         classes, targets = self.names.classes, self.names.targets
         report(found, path, classes=classes, target_names=targets, title=title, note=note, overwrite=True)
 
+    def by_row(self, text: str, items: Sequence[int]) -> str:
+        """A message about a call on `items`, pointing at the user's row and not at a position in that call."""
+        ours = text.partition("The model failed with")[0]  # what follows is the user's own text
+        if not self.network and (match := re.search(r"(?<!background )\bgraph (\d+)\b", ours)):
+            return text.replace(match[0], f"row {self.rows.row[items[int(match[1])]]}", 1)
+        return text
+
     @contextmanager
     def naming(self, items: Sequence[int]) -> Iterator[None]:
-        """Make errors point at the user's row, and not at a position in one call."""
+        """Make errors point at the user's row."""
         try:
             yield
         except EdgewiseError as error:
-            text = str(error)
-            ours = text.partition("The model failed with")[0]  # what follows is the user's own text
-            if not self.network and (match := re.search(r"(?<!background )\bgraph (\d+)\b", ours)):
-                text = text.replace(match[0], f"row {self.rows.row[items[int(match[1])]]}", 1)
+            text = self.by_row(str(error), items)
             raise type(error)("\n".join([text, *self._caveat * isinstance(error, ModelError)])) from error
