@@ -74,7 +74,9 @@ class Outputs:
         plan = [one for one, wanted in zip(self.plan, shown) if wanted]
         if not plan:
             return ["No cell of this run belongs here."]
-        summary, text = summarise(self.cells[shown], output), []
+        rank = {one.label: [*self.planner.entries].index(one.entry) for one in plan}
+        cells = self.cells[shown].sort_values("method", key=lambda labels: labels.map(rank), kind="stable")
+        summary, text = summarise(cells, output), []
         if output.kind != "shift":
             self.files[f"{name}.csv"] = summary
             text.append(as_markdown(summary, output.digits))

@@ -103,7 +103,8 @@ class Planner:
             raise InputError(f"Method {label!r}: {error}") from None
         count, most = given.sample, entry.sample.get(given.set)
         if self.quick:
-            count, most = min(count or _QUICK_SAMPLE, _QUICK_SAMPLE), most and _QUICK_SLOW_SAMPLE
+            share = -(-count // 5) if count else _QUICK_SAMPLE  # a small sample means large graphs
+            count, most = min(share, _QUICK_SAMPLE), most and _QUICK_SLOW_SAMPLE
         subject = self._subject(given.set, self.folder, model=entry.model, renumber=given.renumber, quick=self.quick)
         return Cell(
             sample=Sample(subject=subject, part=part, count=count, condition=Condition.parse(condition), seed=seed),

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from scipy.stats import pearsonr
 from sklearn.decomposition import PCA
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from edgewise.api import explain
 from edgewise.bench.cells import Cell
@@ -72,10 +73,10 @@ def correlations(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def scatter(embedded: dict[str, list[Tensor]]) -> Figure:
-    """The first seed's embeddings, on their first two principal components."""
+    """The first seed's embeddings on their first two principal components, at unit length so that none dominates."""
     figure, grid = panels(len(embedded), 3, (2.9, 2.3))
     for axes, (data, seeds) in zip(grid, embedded.items()):
-        forms = seeds[0].nan_to_num()
+        forms = normalize(seeds[0].nan_to_num(), dim=2)
         points = PCA(2, svd_solver="full").fit_transform(forms.flatten(0, 1).numpy()).reshape(3, -1, 2)
         for (label, marker), colour, cloud in zip(_FORMS.items(), COLOURS, points):
             axes.scatter(cloud[:, 0], cloud[:, 1], 14, colour, marker=marker, alpha=0.6, linewidths=0.8, label=label)
