@@ -12,7 +12,8 @@ from matplotlib.ticker import PercentFormatter
 from edgewise.bench.conditions import Condition
 from edgewise.pictures.panel import GREY
 
-COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222"]  # Okabe and Ito's
+COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#222222", "#999933", "#882255"]
+"""Okabe and Ito's, which stay apart under colour blindness, and two of Tol's."""
 _BASELINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
 Panels = tuple[Figure, list[Axes]]
 
@@ -77,10 +78,10 @@ def sweeps(summary: pd.DataFrame, varied: dict[str, tuple[str, str, float]]) -> 
         for (method, setting), axes in zip(names, free):
             values = {label: entry[2] for label, entry in varied.items() if entry[:2] == (method, setting)}
             for (condition, rows), colour in zip(part.groupby("condition", sort=False), cycle(COLOURS)):
-                line, label = rows.set_index("method").reindex([*values]), f"{method}, {condition}"
+                line, label = rows.set_index("method").reindex([*values]), condition
                 axes.errorbar(range(len(values)), line["mean"], line.spread, color=colour, marker="o", label=label)
                 for level in rows[rows.method == "random"]["mean"]:
                     axes.axhline(level, label=f"random, {condition}", color=colour, linestyle="--", linewidth=1.2)
-            axes.set(title=data, xlabel=setting, ylabel=part.metric.iloc[0])
+            axes.set(title=data, xlabel=f"{method} {setting}", ylabel=part.metric.iloc[0])
             axes.set_xticks(range(len(values)), [f"{value:g}" for value in values.values()])
     return with_key(figure)
