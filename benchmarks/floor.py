@@ -17,13 +17,14 @@ from torch_geometric.utils import k_hop_subgraph
 from edgewise.core import Game
 from edgewise.core.predictor import Predictor
 from edgewise.graph import Graphs
+from edgewise.parts.perturbation import Perturbed
 
 
 @contextmanager
 def counting() -> Iterator[Counter[bool]]:
     """Count the edges that go through the model, by whether the pass is differentiated."""
     edges: Counter[bool] = Counter()
-    run, play = Predictor.run, Game.__call__
+    run, play, perturb = Predictor.run, Game.__call__, Perturbed.__call__
 
     def counted_run(predictor: Predictor, graphs: Graphs, *args: Any, **options: Any) -> Tensor:
         outputs = run(predictor, graphs, *args, **options)
@@ -35,7 +36,16 @@ def counting() -> Iterator[Counter[bool]]:
             edges[mask.requires_grad] += len(game.graphs.edges)
         return play(game, mask)
 
-    with patch.object(Predictor, "run", counted_run), patch.object(Game, "__call__", counted_play):
+    def counted_perturb(perturbed: Perturbed, *args: Any) -> Tensor:
+        if perturbed._replay:
+            edges[False] += len(perturbed._game.graphs.edges)
+        return perturb(perturbed, *args)
+
+    with (
+        patch.object(Predictor, "run", counted_run),
+        patch.object(Game, "__call__", counted_play),
+        patch.object(Perturbed, "__call__", counted_perturb),
+    ):
         yield edges
 
 
