@@ -255,7 +255,6 @@ def test_the_path_from_a_node_to_its_cause_is_found(method):
         (ew.PGMExplainer, {"perturb": "zeros"}),
         (ew.PGMExplainer, {"cut_rate": 0}),
         (ew.Attention, {"heads": 5}),
-        (ew.Attention, {"mixup": True}),
     ],
 )
 def test_a_bad_setting_is_named(method, setting):

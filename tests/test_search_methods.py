@@ -146,6 +146,3 @@ def test_refusals():
     for method, setting in ((ew.SubgraphX, "rollouts"), (ew.ReFine, "ratio"), (ew.RGExplainer, "episodes")):
         with pytest.raises(ew.InputError, match=setting):
             method(**{setting: 0})
-    for method in (ew.ReFine, ew.RGExplainer):
-        with pytest.raises(ew.InputError, match="mixup"):
-            method(mixup=True)

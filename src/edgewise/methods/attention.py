@@ -40,8 +40,6 @@ class Attention(Learned):
         settings.counts(self, "layers", "heads")
         if self.hidden % self.heads:
             raise InputError(f"Attention: hidden must be a multiple of heads={self.heads}, not {self.hidden}.")
-        if self.mixup:
-            raise InputError("Attention: mixup is for methods that train a mask, and this one trains none.")
 
     @property
     def name(self) -> str:

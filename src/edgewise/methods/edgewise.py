@@ -54,8 +54,6 @@ class Edgewise(Learned):
     def __post_init__(self) -> None:
         super().__post_init__()
         settings.non_negative(self, "reliance", "agreement", "effect")
-        if self.mixup:
-            raise InputError("Edgewise: mixup is for methods that train a mask, and this one trains none.")
 
     def needs_masks(self) -> bool:
         return True

@@ -9,15 +9,14 @@ from edgewise.core import Game
 from edgewise.parts import settings
 from edgewise.parts.batches import Batches
 from edgewise.parts.gates import Concrete
-from edgewise.parts.learned import Learned, Slots
+from edgewise.parts.learned import LearnedMask, Slots
 from edgewise.parts.loop import Scorer, train
 from edgewise.parts.objectives import Leash, Sparsity
 from edgewise.parts.scorers import EmbeddingScorer, Slot
-from edgewise.parts.views import as_mixup
 
 
 @dataclass(frozen=True, kw_only=True)
-class PGExplainer(Learned):
+class PGExplainer(LearnedMask):
     """One MLP on the model's embeddings [z_u; z_v; z_root] gives each edge a logit. With concrete samples m:
 
         minimise  CE(f(G * m), prediction) + size_weight * sum(p) + entropy_weight * mean(H(p))
@@ -56,4 +55,4 @@ class PGExplainer(Learned):
     def learn(self, scorer: Scorer, batches: Batches, seed: int) -> None:
         gate = Concrete(self.first_temperature, self.last_temperature, self.steps)
         penalty = Leash(Sparsity(self.size_weight, self.entropy_weight), self.size_weight)
-        train(scorer, batches.views(as_mixup(self.mixup), self.steps), gate, penalty, self.lr, seed)
+        train(scorer, self.views(batches), gate, penalty, self.lr, seed)

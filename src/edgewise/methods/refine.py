@@ -10,7 +10,6 @@ from torch import Tensor
 
 from edgewise.core import Game
 from edgewise.core.readout import read_out
-from edgewise.errors import InputError
 from edgewise.graph import Noise
 from edgewise.parts import settings
 from edgewise.parts.batches import Batches
@@ -64,8 +63,6 @@ class ReFine(Learned):
         settings.positive(self, "tuning_lr")
         settings.non_negative(self, "gamma", "size_weight", "entropy_weight")
         settings.shares(self, "ratio")
-        if self.mixup:
-            raise InputError("ReFine: mixup is not offered, since the contrast needs each class's graphs unmixed.")
 
     def needs_masks(self) -> bool:
         return self.tuning_steps > 0 or super().needs_masks()

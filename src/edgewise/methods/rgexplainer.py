@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from edgewise.core import Game
-from edgewise.errors import InputError
 from edgewise.parts import settings
 from edgewise.parts.batches import Batches
 from edgewise.parts.growth_episodes import Costs, Episodes, likeliest
@@ -63,8 +62,6 @@ class RGExplainer(Learned):
         settings.counts(self, "episodes", least=2)
         settings.counts(self, "order_steps", "set_steps", "locator_steps", least=0)
         settings.non_negative(self, "size_weight", "depth_weight", "distance_weight")
-        if self.mixup:
-            raise InputError("RGExplainer: mixup is for methods that train a mask, and this one trains none.")
 
     def slots(self, game: Game) -> Slots:
         return {"nodes": Slot.list(readable(game))}

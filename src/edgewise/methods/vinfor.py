@@ -11,15 +11,14 @@ from edgewise.parts import settings
 from edgewise.parts.autoencoder import VariationalScorer
 from edgewise.parts.batches import Batches
 from edgewise.parts.gates import Concrete
-from edgewise.parts.learned import Learned, Slots
+from edgewise.parts.learned import LearnedMask, Slots
 from edgewise.parts.loop import Scorer, train
 from edgewise.parts.objectives import Bottleneck, Sparsity
 from edgewise.parts.scorers import EmbeddingScorer, Slot
-from edgewise.parts.views import as_mixup
 
 
 @dataclass(frozen=True, kw_only=True)
-class VInfoR(Learned):
+class VInfoR(LearnedMask):
     """A variational auto-encoder gives node representations z that shrug off minor corruption. An MLP on
     [z_u; z_v] gives each edge a probability theta, and both are trained together (equation 17):
 
@@ -84,8 +83,7 @@ class VInfoR(Learned):
                 scorer.sample_nodes(game, seed, step)[1].sum().backward()
                 optimiser.step()
         penalty = Bottleneck(self.beta, self.pi) if self.gib else Sparsity(self.size_weight, self.entropy_weight)
-        views = batches.views(as_mixup(self.mixup), self.steps)
-        train(scorer, views, Concrete(self.tau, self.tau, self.steps), penalty, self.lr, seed)
+        train(scorer, self.views(batches), Concrete(self.tau, self.tau, self.steps), penalty, self.lr, seed)
 
     def size(self, game: Game, scores: Tensor) -> Tensor:
         return game.graphs.total(scores).round().long().clamp(min=1)

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields
 from os import PathLike
 from typing import Any, ClassVar, Self
@@ -18,7 +19,7 @@ from edgewise.parts.batches import Batches
 from edgewise.parts.loop import Scorer
 from edgewise.parts.method import Context, Method, checked_seed, with_fallback
 from edgewise.parts.scorers import Slot
-from edgewise.parts.views import Mixup, as_mixup
+from edgewise.parts.views import Mixup, View, as_mixup
 from edgewise.saving import write_tensors
 
 FORMAT = 1
@@ -45,13 +46,11 @@ class Learned(Method):
     hidden: int = 64
     batch_edges: int = 4096
     """The size of a minibatch, in columns of `edge_index`."""
-    mixup: Mixup | bool | None = None
     fitted: Fit | None = field(default=None, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         settings.counts(self, "steps", "hidden", "batch_edges")
         settings.positive(self, "lr")
-        object.__setattr__(self, "mixup", as_mixup(self.mixup))
 
     def slots(self, game: Game) -> Slots:
         """The features that the scorer reads, judging by one minibatch. By default, the graphs' own."""
@@ -88,8 +87,6 @@ class Learned(Method):
 
     def _fit(self, context: Context) -> Fit:
         problem, background = context.problem, context.background
-        if isinstance(self.mixup, Mixup):
-            self.mixup.check(context)
         if background is not problem and (obstacle := background.probe_masks()) and self.needs_gradients:
             raise MaskMismatch(obstacle)
         batches = Batches(background, self.batch_edges, context.seed)
@@ -137,8 +134,7 @@ class Learned(Method):
     @classmethod
     def restore(cls, header: dict[str, Any], weights: dict[str, Tensor]) -> Self:
         """The method that `save` wrote."""
-        mixup = header["settings"]["mixup"]
-        method = cls(**header["settings"] | {"mixup": mixup and Mixup(**mixup)})
+        method = cls(**header["settings"])
         slots = {part: [Slot(**slot) for slot in listed] for part, listed in header["slots"].items()}
         scorer = method.build(slots, header["purpose"]["level"] != "graph", torch.Generator())
         scorer.load_state_dict(weights)
@@ -146,6 +142,31 @@ class Learned(Method):
             method, "fitted", Fit(scorer.requires_grad_(False), slots, header["purpose"], header["path"])
         )
         return method
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedMask(Learned):
+    """One whose scorer is trained through masked passes, which Mixup may mix."""
+
+    mixup: Mixup | bool | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "mixup", as_mixup(self.mixup))
+
+    def views(self, batches: Batches) -> Iterator[View]:
+        """One for each training step."""
+        return batches.views(as_mixup(self.mixup), self.steps)
+
+    def _fit(self, context: Context) -> Fit:
+        if isinstance(self.mixup, Mixup):
+            self.mixup.check(context)
+        return super()._fit(context)
+
+    @classmethod
+    def restore(cls, header: dict[str, Any], weights: dict[str, Tensor]) -> Self:
+        mixup = header["settings"]["mixup"]
+        return super().restore(header | {"settings": header["settings"] | {"mixup": mixup and Mixup(**mixup)}}, weights)
 
 
 def _describe(problem: Problem) -> dict[str, Any]:
