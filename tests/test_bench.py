@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from simulated_gpu import simulated_gpu
 from torch_geometric.data import Batch, Data
 from typer.testing import CliRunner
 
@@ -64,6 +65,15 @@ def bench(text, **options):
 
 def command(*words):
     return CliRunner().invoke(app, ["bench", *words, "-o", "out"])
+
+
+def test_another_device_gives_the_same_figures_in_cells_of_its_own():
+    text = f'seeds = 1\nconditions = ["flip 20%"]\n{DATA}[outputs.shift]\nkind = "shift"\n'
+    here, count = bench(text), len(calls)
+    with simulated_gpu():
+        there = bench(text, device="cuda")
+    assert len(calls) == 2 * count and not there.failures
+    assert there.cells.F_NS.tolist() == pytest.approx(here.cells.F_NS.tolist())
 
 
 def test_the_figures_are_those_of_explain_and_evaluate():

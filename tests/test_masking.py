@@ -121,6 +121,13 @@ def test_saturated_attention_survives_the_deletion_of_its_peak():
     torch.testing.assert_close(game(keep.float()), game(keep), atol=1e-4, rtol=0)
 
 
+def test_a_layer_that_normalises_its_output_is_replayed():
+    def unit(mask):
+        return torch.nn.functional.normalize(mask, dim=0)  # passes out=None
+
+    assert record(unit, torch.ones(2))(torch.tensor([3.0, 4.0])).tolist() == pytest.approx([0.6, 0.8])
+
+
 def test_a_replay_is_refused_when_control_flow_depends_on_the_mask():
     assert record(lambda mask: mask * 2 if mask.sum() > 1 else mask, torch.ones(3)) is None
     assert record(lambda mask: mask[mask > 0.5].sum(), torch.ones(3)) is None

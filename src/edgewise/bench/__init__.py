@@ -15,6 +15,7 @@ from edgewise.bench.plan import Planned, Planner
 from edgewise.bench.running import Runner, one_thread
 from edgewise.bench.store import Store
 from edgewise.bench.tuning import choose
+from edgewise.core.memory import checked_device
 from edgewise.errors import InputError, unknown
 from edgewise.methods import resolve
 from edgewise.parts.method import Method
@@ -43,6 +44,7 @@ def run(
     quick: bool = False,
     data: str | PathLike[str] | None = None,
     workers: Workers = None,
+    device: str = "cpu",
     overwrite: bool = False,
 ) -> Results:
     """Train the models, corrupt the graphs, tune and run the methods, and write tables and figures.
@@ -55,13 +57,14 @@ def run(
         quick: Run every method on a tiny sample, with one seed and no tuning.
         data: The folder of published graphs and models; by default, `published` under `EDGEWISE_DATA`.
         workers: A number of local processes, or the address of a Dask scheduler, to share out the cells.
+        device: Where the models run. On any but the CPU, times are wall times.
         overwrite: Replace what another experiment of the same name left in its folder.
     """
     asked = spec.load(experiment)
     if not isinstance(methods, Mapping | None):
         raise InputError('methods must be a dictionary of labels and methods, such as {"mine": Mine()}.')
     own = {str(label): resolve(method) for label, method in (methods or {}).items()}
-    planner, root = Planner(asked, own, _published(data), quick), Path(output).absolute()
+    planner, root = Planner(asked, own, _published(data), quick, str(checked_device(device))), Path(output).absolute()
     labels = [only] if isinstance(only, str) else [*only]
     if strangers := [label for label in labels if label not in planner.entries]:
         raise unknown("method label", strangers[0], planner.entries)

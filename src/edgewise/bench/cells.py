@@ -2,7 +2,6 @@
 
 import copy
 import json
-import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, lru_cache
@@ -97,7 +96,7 @@ class Cell:
         return scoring.figures(instances, found) | times | {"instances": len(found)}
 
     def explain(self, instances: Instances, store: Store) -> tuple[list[Explanation], dict[str, float]]:
-        """The explanations, and the CPU time that they took."""
+        """The explanations, and the time that they took."""
         subject, method = self.sample.subject, self.method
         times: dict[str, float] = {}
         model, graphs, pool = warm_network(subject, store), instances.bare(), subject.splits.pool
@@ -106,7 +105,7 @@ class Cell:
             method, times = self._fitted(method, store)
         elif self.background and pool.nodes is None:  # a node's partners are the other explained nodes
             background = pool.bare()
-        start = time.process_time()
+        start = subject.clock()
         found = explain(
             model,
             graphs,
@@ -119,7 +118,7 @@ class Cell:
             task=subject.data_set.task,
             seed=self.sample.seed,
         )
-        return found, times | {"seconds": (time.process_time() - start) / len(found)}
+        return found, times | {"seconds": (subject.clock() - start) / len(found)}
 
     def _fitted(self, method: Learned, store: Store) -> tuple[Learned, dict[str, float]]:
         subject, key = self.sample.subject, self.fit_key | {"drop_isolated": self.drop_isolated}
@@ -128,9 +127,9 @@ class Cell:
             with suppress(FileNotFoundError, SafetensorError), safe_open(path, "pt") as file:
                 return method.restore(json.loads(file.metadata()["edgewise"]), file.get_tensors()), times
         model, graphs, nodes = warm_network(subject, store), subject.splits.pool.bare(), subject.splits.pool.nodes
-        start, asked = time.process_time(), {"task": subject.data_set.task, "drop_isolated": self.drop_isolated}
+        start, asked = subject.clock(), {"task": subject.data_set.task, "drop_isolated": self.drop_isolated}
         fitted = copy.copy(method).fit(model, graphs, nodes=nodes, seed=self.sample.seed, **asked)
-        times = {"fit seconds": time.process_time() - start}
+        times = {"fit seconds": subject.clock() - start}
         fitted.save(path, overwrite=True)
         store.write("fits", key, times)
         return fitted, times

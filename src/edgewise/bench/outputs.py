@@ -17,8 +17,9 @@ from edgewise.bench.tables import as_markdown, markdown, plain, summarise
 REPORT = "report.md"
 _READING = (
     "A figure is the mean \N{PLUS-MINUS SIGN} the standard deviation over {seeds}, and the published one follows in "
-    'brackets. "s each" is the CPU time of one thread per explanation, and "fit, s" that of fitting a learned '
-    "method once; both are means over the row. A subgraph has {size}, and nodes left without an edge {nodes}."
+    'brackets. "s each" is the CPU time of one thread (on a GPU, wall time) per explanation, and "fit, s" that of '
+    "fitting a learned method once; both are means over the row. A subgraph has {size}, and nodes left without an "
+    "edge {nodes}."
 )
 _QUICK = "**This is a quick run:** tiny samples, barely trained methods and no tuning. Its figures mean nothing."
 

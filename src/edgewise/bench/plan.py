@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
@@ -36,9 +36,11 @@ class Planned:
 
 
 class Planner:
-    def __init__(self, experiment: Experiment, own: Mapping[str, Method], folder: Path | None, quick: bool) -> None:
+    def __init__(
+        self, experiment: Experiment, own: Mapping[str, Method], folder: Path | None, quick: bool, device: str = "cpu"
+    ) -> None:
         self.experiment, self.own, self.folder, self.quick = experiment, own, folder, quick
-        self._subject = cache(Subject.of)
+        self._subject = cache(partial(Subject.of, device=device))
         listed = experiment.methods
         named = {entry.method or label for label, entry in listed.items()}
         if taken := [label for label in own if label in listed and label not in named]:

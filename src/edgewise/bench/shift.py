@@ -42,7 +42,7 @@ def embeddings(cell: Cell, store: Store) -> Tensor:
             found[place] = replace(one, subgraph=columns[truth & torch.isin(columns, one.edge_ids)])
         run = Run.of(Subject(model, graphs, found), found, sample.seed)
         answers = (run.on(tuple(ids), game) for ids, game in run.subject.problem.games())
-        return torch.cat([DistributionShift().embeddings(answer) for answer in answers], 1)
+        return torch.cat([DistributionShift().embeddings(answer) for answer in answers], 1).cpu()
 
     return store.tensors("embeddings", {"sample": sample.key, "drop_isolated": cell.drop_isolated}, make)
 

@@ -1,6 +1,7 @@
 """A data set with its model: the published one where that is at hand, and otherwise one trained here."""
 
 import hashlib
+import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -27,14 +28,19 @@ class Subject:
     folder: Path | None
     """Where the published files are, if they are used."""
     checksum: str | None
+    device: str = "cpu"
 
     @classmethod
-    def of(cls, name: str, folder: Path | None, *, model: str, renumber: bool, quick: bool) -> Self:
+    def of(
+        cls, name: str, folder: Path | None, *, model: str, renumber: bool, quick: bool, device: str = "cpu"
+    ) -> Self:
         files = [folder / file for file in DATA_SETS[name].files or ()] if folder else []
         found = bool(files) and all(file.is_file() for file in files)
         checksum = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest() if found else None
         folder = folder if found else None
-        return cls(name=name, model=model, renumber=renumber, quick=quick, folder=folder, checksum=checksum)
+        return cls(
+            name=name, model=model, renumber=renumber, quick=quick, folder=folder, checksum=checksum, device=device
+        )
 
     @property
     def data_set(self) -> DataSet:
@@ -54,7 +60,11 @@ class Subject:
 
     @property
     def key(self) -> Key:
-        return self.model_key | {"renumber": self.renumber}
+        return self.model_key | {"renumber": self.renumber, "device": self.device}
+
+    def clock(self) -> float:
+        """CPU time, which would miss the work of another device; there, wall time."""
+        return time.process_time() if self.device == "cpu" else time.perf_counter()
 
     def _file(self, place: int) -> Path | None:
         return self.folder / self.data_set.files[place] if self.folder and self.data_set.files else None
@@ -70,14 +80,15 @@ class Subject:
         else:
             model, state = data_set.network(), store.tensors("models", self.model_key, self._trained)
         model.load_state_dict(state)
-        return model.eval()
+        return model.to(self.device).eval()
 
     def _trained(self) -> dict[str, Any]:
         train, valid, _ = self.splits.labelled
         if self.quick and not isinstance(train, Data):
             train, valid = (part[:: -(-len(part) // _QUICK_GRAPHS)] for part in (train, valid))
         options: dict[str, Any] = {"task": self.data_set.task, "progress": False} | (self.training or {})
-        return dict(models.train(self.data_set.network(), train, valid=valid, **options).state_dict())
+        model = models.train(self.data_set.network().to(self.device), train, valid=valid, **options)
+        return dict(model.cpu().state_dict())
 
     def describe(self, store: Store) -> dict[str, Any]:
         """A row for the table of models. This trains the model if need be."""

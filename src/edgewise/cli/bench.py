@@ -22,6 +22,7 @@ def bench(
     only: Annotated[list[str] | None, typer.Option(help="Compute only this method. May be repeated.")] = None,
     data: Annotated[Path | None, typer.Option(help="The folder of the papers' own graphs and models.")] = None,
     workers: opt.Workers = None,
+    device: opt.Device = None,
     overwrite: opt.Overwrite = False,
 ) -> None:
     """Rerun a paper's experiment, or your own, and write its tables and figures.
@@ -43,6 +44,7 @@ def bench(
         quick=quick,
         data=data,
         workers=workers,
+        device=device or "cpu",
         overwrite=overwrite,
     )
     for row in results.models.itertuples():
