@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import pandas as pd
@@ -32,10 +33,19 @@ from edgewise.parts.batches import Batches
 class Way(NamedTuple):
     work: Callable[[], object]
     count: int
-    repeats: int = 3
+    slow: bool = False
+    """Time it just once."""
 
     def milliseconds(self) -> float:
-        return 1000 * seconds(self.work, self.repeats) / self.count
+        return 1000 * seconds(self.work, 1) / self.count
+
+
+def side_by_side(peer: Way, ours: Way, known: dict[Way, float]) -> tuple[float, float]:
+    """The medians of three turns each, so that a busy moment of the machine falls on both."""
+    if peer.slow and peer not in known:
+        known[peer] = peer.milliseconds()
+    turns = [(known.get(peer) or peer.milliseconds(), ours.milliseconds()) for _ in range(3)]
+    return median(turn[0] for turn in turns), median(turn[1] for turn in turns)
 
 
 Row = tuple[str, Way, Way]
@@ -68,7 +78,9 @@ def node_rows(name: str, count: int, few: int) -> Iterator[Row]:
     peer, plugged = (
         explainer_of(model, way, "node") for way in (pyg.GNNExplainer(100), ew.PyGAlgorithm("gnnexplainer"))
     )
-    looped = Way(lambda: [peer(graph.x, graph.edge_index, index=node) for node in options["nodes"][:few]], few, 1)
+    looped = Way(
+        lambda: [peer(graph.x, graph.edge_index, index=node) for node in options["nodes"][:few]], few, slow=True
+    )
     for label, method in (("GNNExplainer", "gnnexplainer"), ("Default method", None)):
         yield f"{label}, {name} nodes", looped, Way(partial(ew.explain, model, graph, method=method, **options), count)
     single = partial(plugged, graph.x, graph.edge_index, index=options["nodes"][0])
@@ -138,7 +150,6 @@ if __name__ == "__main__":
         )
         for group in (*groups, other_methods(), other_jobs(Path(folder))):
             for name, *ways in (row for row in group if "".join(sys.argv[1:]) in row[0]):
-                times |= {way: way.milliseconds() for way in ways if way not in times}
-                peer, ours = map(times.get, ways)
+                peer, ours = side_by_side(*ways, times)
                 table[name] = {"Peer, ms each": peer, "edgewise, ms each": ours, "Times faster": peer / ours}
     show(pd.DataFrame(table).T.rename_axis("Work"))

@@ -10,7 +10,7 @@ from torch.nn.parameter import is_lazy
 
 from edgewise.errors import InputError, ModelError
 
-CPU_CHUNK, GPU_CHUNK = 2**14, 2**18
+CPU_CHUNK, GPU_CHUNK = 2**15, 2**18
 """Edges per chunk. On a CPU, larger chunks fall out of the cache and gain nothing."""
 _COPIES = 8
 """A rough count of the values that a pass and its gradient hold for each edge and each output of a layer."""

@@ -70,8 +70,9 @@ class Problem:
         if len(self):
             self.within_memory(self._probe)
             if given is not None and not chunk_edges and self.predictor.device.type == "cpu":
-                # A replay leaves most of a crop out, so more of them fit in the cache.
-                self.limit *= 4 if self.predictor.projects or not graph.nodes.is_wide else 1
+                # A replay leaves most of a crop out, so more of them fit in the cache; copies of wide features do not.
+                copies = graph.nodes.is_wide and not self.predictor.projects
+                self.limit = max(self.limit // 2, 1) if copies else 2 * self.limit
 
     def __len__(self) -> int:
         return len(self.instances)

@@ -84,7 +84,7 @@ def corrupt(
         problem = None if model is None else graph_problem(model, graphs, question, plan.attack is not None)
         if problem is None:
             listed = GraphList(graphs)
-            shards, listed = runs(range(len(listed)), listed.sizes.__getitem__, 8 * CPU_CHUNK), hollow(listed)
+            shards, listed = runs(range(len(listed)), listed.sizes.__getitem__, 4 * CPU_CHUNK), hollow(listed)
             work = partial(_without_model, plan, listed)
         else:
             plan.check_cost(problem.graphs)

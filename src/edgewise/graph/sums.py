@@ -70,6 +70,8 @@ class _Carry(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         table, weight = ctx.saved_tensors
+        if not torch.is_grad_enabled():  # embedding_bag takes a slower path for what may need a gradient
+            weight = weight.detach()
         for_table = ctx.route.reverse.apply(grad, weight) if ctx.needs_input_grad[0] else None
         return for_table, ctx.route.products(grad, table) if ctx.needs_input_grad[1] else None, None
 

@@ -45,21 +45,31 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        if ctx.dense.relu:
-            grad = torch.ops.aten.threshold_backward(grad, *ctx.saved_tensors, 0)
+        dense, (result,), rectify = ctx.dense, ctx.saved_tensors, torch.ops.aten.threshold_backward
         if torch.is_grad_enabled():  # for a second derivative, which oneDNN's product does not have
-            return grad @ ctx.dense.weight, None
-        return _linear(grad, ctx.dense.transposed, None, False), None
+            return (rectify(grad, result, 0) if dense.relu else grad) @ dense.weight, None
+        if dense.relu:
+            grad = rectify.grad_input(grad, result, 0, grad_input=_with_room(grad))
+        return _linear(grad, dense.transposed, None, False), None
+
+
+def _padded(rows: Tensor) -> tuple[int, int]:
+    """One of a few shapes: oneDNN keeps every kernel, and hundreds of them fragment the heap."""
+    step = 2 ** max(len(rows).bit_length() - _LENGTH_BITS, 0)
+    return -(-len(rows) // step) * step, rows.size(1)
+
+
+def _with_room(like: Tensor) -> Tensor:
+    """An empty tensor that can be padded without a copy."""
+    rows = like.new_empty(_padded(like))
+    rows[len(like) :].zero_()
+    return rows.resize_(like.shape)
 
 
 def _linear(rows: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-    """Rows are padded to one of a few lengths: oneDNN keeps every kernel, and hundreds of them fragment the heap."""
-    count, step = len(rows), 2 ** max(len(rows).bit_length() - _LENGTH_BITS, 0)
-    shape = -(-count // step) * step, rows.size(1)
-    room = rows.untyped_storage().nbytes() // rows.element_size() - rows.storage_offset()
-    if rows.is_contiguous() and room >= shape[0] * shape[1]:  # as in the result of an earlier product
-        padded = rows.as_strided(shape, (shape[1], 1))
-    else:
-        padded = torch.cat([rows, rows.new_zeros(shape[0] - count, shape[1])])
+    shape, room = _padded(rows), rows.untyped_storage().nbytes() // rows.element_size() - rows.storage_offset()
+    if not rows.is_contiguous() or room < shape[0] * shape[1]:  # the result of an earlier product has room
+        rows = _with_room(rows).copy_(rows)
+    padded = rows.as_strided(shape, (shape[1], 1))
     result = torch.ops.mkldnn._linear_pointwise(padded, weight, bias, "relu" if relu else "none", [], "")
-    return result.resize_(count, len(weight))
+    return result.resize_(len(rows), len(weight))

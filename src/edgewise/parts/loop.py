@@ -1,15 +1,20 @@
 """The one mask-training loop."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from edgewise.core import Game
 from edgewise.graph import Noise
 from edgewise.parts.gates import Gate
 from edgewise.parts.objectives import Penalty
 from edgewise.parts.views import View
+
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 class Scorer(nn.Module):
@@ -30,8 +35,10 @@ def train(scorer: Scorer, views: Iterable[View], gate: Gate, penalty: Penalty, l
     Losses are summed, never averaged, so a mask that belongs to one instance follows that instance's loss
     whatever else is in the game.
     """
-    parameters = list(scorer.parameters())
-    optimiser = torch.optim.Adam(parameters, lr=lr, fused=True)
+    parameters: list[Tensor] = [*scorer.parameters()]
+    # The functional form: on one small graph, the class's bookkeeping is a tenth of each step.
+    means, squares = ([torch.zeros_like(parameter) for parameter in parameters] for _ in range(2))
+    counts = [torch.zeros((), dtype=torch.float32, device=parameter.device) for parameter in parameters]
     for step, view in enumerate(views):
         game = view.game
         logits, own_loss = scorer.sample(game, seed, step)
@@ -41,9 +48,10 @@ def train(scorer: Scorer, views: Iterable[View], gate: Gate, penalty: Penalty, l
         else:
             fit = _through_deletion(view, logits, noise, step)
         loss = (fit + penalty(logits, game.graphs) + own_loss).sum()
-        for parameter, gradient in zip(parameters, torch.autograd.grad(loss, parameters, materialize_grads=True)):
-            parameter.grad = gradient.contiguous().nan_to_num(0.0, 0.0, 0.0)  # as from sqrt at 0 in the model
-        optimiser.step()
+        found = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        gradients = [one.contiguous().nan_to_num(0.0, 0.0, 0.0) for one in found]  # as from sqrt at 0 in the model
+        with torch.no_grad():
+            adam(parameters, gradients, means, squares, [], counts, lr=lr, **_ADAM)
 
 
 def _through_deletion(view: View, logits: Tensor, noise: Noise, step: int) -> Tensor:
