@@ -151,7 +151,7 @@ class Problem:
             raise ModelError(f"The model's output for {self.name(ids[int(wrong[0])])} is NaN or infinite.")
 
     def game(self, graphs: Graphs) -> Game:
-        numbered = isinstance(self.instances, Crops) and (self.instances.all_nodes or self.instances.hops is None)
+        numbered = isinstance(self.instances, Crops) and self.instances.intact
         drop = self.question.drop_isolated and not numbered  # such a model cannot lose a node
         return Game(self.predictor, self.task, graphs.to(self.predictor.device), drop, self.limit)
 

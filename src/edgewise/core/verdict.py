@@ -59,7 +59,7 @@ def explanations(
     edge_scores = scores[graphs.player]
     node_scores = scores.new_zeros(len(game)).scatter_reduce(0, graphs.player_batch, scores, "amin")[graphs.batch]
     node_scores.scatter_reduce_(0, graphs.edge_index.flatten(), edge_scores.repeat(2), "amax")
-    sides = (graphs.player.bincount() - 1).to(torch.int8)
+    sides = (graphs.player_sizes - 1).to(torch.int8)
     edge_sides = (-sides[graphs.player]).index_copy_(0, graphs.leader, sides)
 
     def columns(flags: Tensor) -> tuple[Tensor, Tensor]:

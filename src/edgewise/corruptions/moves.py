@@ -36,7 +36,7 @@ class Moves:
     @cached_property
     def two_way(self) -> Tensor:
         """Flags the players that have a column in each direction."""
-        return self.graphs.player.bincount() == 2
+        return self.graphs.player_sizes == 2
 
     @cached_property
     def _relations(self) -> tuple[Tensor, Tensor]:

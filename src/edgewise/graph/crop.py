@@ -84,6 +84,11 @@ class Crops:
     def __len__(self) -> int:
         return len(self.roots)
 
+    @property
+    def intact(self) -> bool:
+        """Whether every crop has all nodes of the graph."""
+        return self.all_nodes or self.hops is None
+
     def like(self, other: Self) -> Self:
         """These roots, cropped as the other's are."""
         return replace(other, adjacency=self.adjacency, roots=self.roots)
@@ -115,7 +120,6 @@ class Crops:
         nodes, edges = (torch.from_numpy(np.concatenate(parts)).long() for parts in zip(*crops))
         batch, owner = (torch.repeat_interleave(torch.tensor([*map(len, parts)])) for parts in zip(*crops))
         keys, size = batch * len(graph.nodes) + nodes, len(graph.nodes)
-        intact = self.all_nodes or self.hops is None
         return replace(
             graph,
             nodes=graph.nodes[nodes],
@@ -127,5 +131,5 @@ class Crops:
             node_ids=nodes,
             edge_ids=edges,
             roots=torch.searchsorted(keys, torch.arange(len(ids))[:, None] * size + self.roots[ids]),
-            sources=(graph.sources[0] if intact else None,) * len(ids),
+            sources=(graph.sources[0] if self.intact else None,) * len(ids),
         )

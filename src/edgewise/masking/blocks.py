@@ -35,7 +35,7 @@ def _in_blocks(layer: MessagePassing, propagate: Callable[..., Any], index: Any,
         return propagate(index, **kwargs)  # as many nodes as edges: whose rows are those?
     degrees, result = target.bincount(), None
     # Every block gives a row for each node, so one with fewer edges than that would save nothing.
-    block = (degrees.cumsum(0) // max(_BLOCK, len(degrees))).unique_consecutive(return_inverse=True)[1].int()[target]
+    block = (degrees.cumsum(0) // max(_BLOCK, len(degrees))).int()[target]
     for columns in block.argsort(stable=True).split([*filter(None, block.bincount().tolist())]):
         own = {k: v[columns] if isinstance(v, Tensor) and v.shape[:1] == (count,) else v for k, v in kwargs.items()}
         part = propagate(index.index_select(1, columns), **own)

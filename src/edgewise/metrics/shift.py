@@ -44,7 +44,7 @@ class DistributionShift(Metric):
         """Three matrices with a row per instance: whole, its subgraph alone, and mixed (NaN where it cannot be)."""
         game, instances = answer.game, answer.run.subject.problem.instances
         forms = [game.graphs, game.graphs.keep(answer.chosen, game.drop_isolated)]
-        needs_own_nodes = isinstance(instances, Crops) and (instances.all_nodes or instances.hops is None)
+        needs_own_nodes = isinstance(instances, Crops) and instances.intact
         if len(instances) > 1 and not needs_own_nodes:
             forms.append(self._mixed(answer))
         found = [_embed(game, graphs) for graphs in forms]

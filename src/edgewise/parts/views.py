@@ -64,7 +64,7 @@ class Mixup:
         problem = context.problem
         if self.overlay and (problem.level.name != "graph" or problem.graphs.schema.heterogeneous):
             raise InputError("Mixup(overlay=True) is for homogeneous graph-level tasks only.")
-        if isinstance(crops := problem.instances, Crops) and (crops.all_nodes or crops.hops is None):
+        if isinstance(crops := problem.instances, Crops) and crops.intact:
             raise UnsupportedError(
                 "Mixup joins two neighbourhoods into a new graph, but this model needs all nodes of its own "
                 "graph: it has an embedding per node, or a layer that sees the whole graph. Use the default "
